@@ -1,9 +1,7 @@
 """Debian 13 has another compiler, another Boost, and llhttp 9 as a library."""
 
-from tools import Container, debian
+from newcomer import follow_the_readme
 
 
-def test_the_tests_pass_in_a_bare_debian_13(clone):
-    with Container(debian("trixie")) as container:
-        container.copy(clone, "/src")
-        print(container.run("/src/scripts/test")[-2000:])
+def test_the_readmes_commands_work_in_a_bare_debian_13(clone):
+    print(follow_the_readme("trixie", clone))
