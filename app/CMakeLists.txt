@@ -1,15 +1,27 @@
 weft_library(
   app
   app.cc
+  check.cc
   health.cc
   limits.cc
   options.cc
   sched_trace.cc
   service.cc
-  settings.cc)
-target_link_libraries(weft_app PUBLIC weft::http PRIVATE weft::cgroup weft::config fmt::fmt
-                                                         nlohmann_json::nlohmann_json)
-target_compile_definitions(weft_app PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+  settings.cc
+  version.cc)
+target_link_libraries(
+  weft_app
+  PUBLIC weft::http
+  PRIVATE weft::cgroup weft::config Boost::context fmt::fmt nlohmann_json::nlohmann_json OpenSSL::SSL weft_llhttp
+          weft_nghttp2)
+target_compile_definitions(
+  weft_app
+  PRIVATE WEFT_VERSION="${PROJECT_VERSION}"
+          WEFT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+          WEFT_CLI11_VERSION="${CLI11_VERSION}"
+          WEFT_JSON_VERSION="${nlohmann_json_VERSION}"
+          WEFT_SPDLOG_VERSION="${spdlog_VERSION}"
+          WEFT_TOML_VERSION="${tomlplusplus_VERSION}")
 weft_build_quickly(weft_app)
 
 weft_executable(weft demo.cc main.cc)

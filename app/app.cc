@@ -4,27 +4,37 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <stdexcept>
 
 #include <fmt/core.h>
 
 #include <weft/app.h>
 
+#include "app/check.h"
 #include "app/demo.h"
 #include "app/exit_status.h"
 #include "app/health.h"
 #include "app/limits.h"
 #include "app/service.h"
+#include "app/version.h"
 #include "config/help.h"
 #include "config/load.h"
 #include "config/settings.h"
 #include "config/toml_file.h"
 
+struct weft::detail::SettingsAccess {
+  static void declare(config::Registry& registry, const app::Program& program) {
+    if (app::Settings own{registry}; program.settings) program.settings(own);
+  }
+};
+
 namespace weft::app {
 namespace {
 
-std::string version_line(const Program& program) {
-  const std::string own = program.version.empty() ? program.name : program.name + " " + program.version;
-  return program.name == "weft" ? own + "\n" : own + " (weft " WEFT_VERSION ")\n";
+config::Introduction introduce(const Program& program) {
+  config::Introduction introduction{.name = program.name, .description = program.description};
+  for (const auto& [command, help] : program.examples) introduction.examples.emplace_back(command, help);
+  return introduction;
 }
 
 int print(const std::string& text) {
@@ -38,6 +48,17 @@ void complain(const Program& program, std::string_view message) {
   std::fputs(fmt::format("{}: {}\n", program.name, message).c_str(), stderr);
 }
 
+int check_and_print(const Program& program, const config::Settings& settings,
+                    const config::Registry& registry) {
+  try {
+    check_settings(program, settings);
+    check_tls_files(settings);
+  } catch (const std::invalid_argument& error) {
+    throw config::Error{error.what()};
+  }
+  return print(config::to_toml(registry));
+}
+
 int dispatch(const Program& program, const ExperimentSource& experiments,
              const std::vector<std::string>& arguments) {
   auto signals = std::make_unique<detail::StopSignals>();
@@ -45,7 +66,7 @@ int dispatch(const Program& program, const ExperimentSource& experiments,
   config::Settings settings;
   config::Registry registry;
   config::declare(registry, settings);
-  if (Settings own{registry}; program.settings) program.settings(own);
+  detail::SettingsAccess::declare(registry, program);
   const config::Invocation invocation = config::load(registry, arguments);
 
   if (invocation.command != config::Command::kServe) {
@@ -56,7 +77,7 @@ int dispatch(const Program& program, const ExperimentSource& experiments,
     case config::Command::kServe:
       return run_service(program, experiments, settings, invocation.warnings, *signals);
     case config::Command::kConfig:
-      return print(config::to_toml(registry));
+      return check_and_print(program, settings, registry);
     case config::Command::kLimits: {
       const Limits limits = read_limits(settings, invocation.root);
       return print(invocation.json ? to_json(limits) : to_text(limits));
@@ -65,9 +86,9 @@ int dispatch(const Program& program, const ExperimentSource& experiments,
       require_ready(settings.admin_listen);
       return print("ready\n");
     case config::Command::kHelp:
-      return print(config::help_text(registry, program.name));
+      return print(config::help_text(registry, introduce(program)));
     case config::Command::kVersion:
-      return print(version_line(program));
+      return print(version_text(program));
   }
   return kFailure;
 }

@@ -30,17 +30,35 @@ int main(int argc, char** argv) {
   std::vector<std::string> proxies;
   std::vector<std::string> directories;
 
-  weft::app::Program program{.name = "weft", .version = WEFT_VERSION};
+  weft::app::Program program{
+      .name = "weft",
+      .version = WEFT_VERSION,
+      .description =
+          "An HTTP server on a Go-style fiber scheduler. It answers /plaintext, /json and /echo, and can "
+          "serve files and forward to other servers.",
+      .examples = {
+          {"weft --demo --procs 1", "Try the /demo/* routes, and watch them at http://127.0.0.1:8081/debug/"},
+          {"weft --static /=./public --proxy /api=http://127.0.0.1:9000",
+           "Serve a directory, and forward /api to another server"}}};
   program.settings = [&](weft::app::Settings& settings) {
     settings.add({.name = "demo", .help = "Add the /demo/* routes"}, demo);
-    settings.add({.name = "proxy", .help = "PREFIX=URL: forward the paths under PREFIX to URL"}, proxies);
-    settings.add({.name = "static", .help = "PREFIX=DIR: serve the files in DIR under PREFIX"}, directories);
+    settings.add(
+        {.name = "proxy", .help = "Forward the paths under PREFIX to URL", .value_name = "PREFIX=URL"},
+        proxies);
+    settings.add(
+        {.name = "static", .help = "Serve the files in DIR under PREFIX", .value_name = "PREFIX=DIR"},
+        directories);
   };
   program.routes = [&](weft::http::Router& routes) {
     weft::handlers::add_basic_routes(routes);
     if (demo) weft::handlers::add_demo_routes(routes);
     for (const std::string& mapping : proxies) weft::handlers::add_proxy_routes(routes, mapping);
     for (const std::string& mapping : directories) add_static_routes(routes, mapping);
+  };
+  // Making these routes starts nothing, and finds every bad mapping and every clash between them.
+  program.check = [&] {
+    weft::http::Router trial;
+    program.routes(trial);
   };
   return weft::app::main(argc, argv, program, [&](int procs) {
     return demo ? weft::app::demo_experiments(procs) : std::vector<weft::detail::Experiment>{};

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "app/check.h"
 #include "app/exit_status.h"
 #include "app/limits.h"
 #include "app/options.h"
@@ -82,6 +83,7 @@ int run_service(const Program& program, const ExperimentSource& experiments, con
   configure_log(settings);
   for (const std::string& warning : warnings) log::warn(warning);
   try {
+    check_settings(program, settings);
     serve(program, experiments, settings, signals);
     return kSuccess;
   } catch (const std::invalid_argument& error) {

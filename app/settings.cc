@@ -5,8 +5,13 @@
 namespace weft::app {
 namespace {
 
-config::Description describe(const Setting& setting, const char* value_name) {
-  return {.name = setting.name, .help = setting.help, .value_name = value_name};
+config::Description describe(const Setting& setting, std::string_view usual_value_name) {
+  const bool is_switch = usual_value_name.empty();
+  return {.name = setting.name,
+          .help = setting.help,
+          .value_name =
+              is_switch || setting.value_name.empty() ? std::string{usual_value_name} : setting.value_name,
+          .secret = setting.secret};
 }
 
 }  // namespace
@@ -41,6 +46,10 @@ void Settings::add(const Setting& setting, std::optional<Duration>& variable) {
 
 void Settings::add_size(const Setting& setting, std::size_t& variable) {
   registry_.add(describe(setting, "SIZE"), &variable, config::size());
+}
+
+void Settings::set_default(std::string_view name, std::string_view value) {
+  registry_.set_default(name, value);
 }
 
 }  // namespace weft::app

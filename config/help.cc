@@ -1,7 +1,9 @@
 #include "config/help.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <sstream>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -22,22 +24,28 @@ struct DefaultWriter {
   std::string operator()(const auto& value) const { return fmt::format("{}", value); }
 };
 
-/// `term`, then `help` wrapped in a column of its own. `note` follows it, and is never broken.
-std::string entry(std::string_view term, const std::string& help, const std::string& note = "") {
+/// `line`, then `text` wrapped from `column` on. `note` follows it, and is never broken.
+std::string wrap(std::string line, std::size_t column, const std::string& text,
+                 const std::string& note = "") {
   std::string out;
-  std::string line = fmt::format("  {} ", term);
   const auto add = [&](const std::string& word) {
-    if (line.size() >= kHelpColumn && line.size() + 1 + word.size() > kWidth) {
+    if (line.size() > column && line.size() + 1 + word.size() > kWidth) {
       out += line + '\n';
       line.clear();
     }
-    line.resize(std::max(line.size() + 1, kHelpColumn), ' ');
+    line.resize(std::max(line.empty() ? 0 : line.size() + 1, column), ' ');
     line += word;
   };
-  std::istringstream words{help};
+  std::istringstream words{text};
   for (std::string word; words >> word;) add(word);
   if (!note.empty()) add(note);
   return out + line + '\n';
+}
+
+std::string paragraph(const std::string& text) { return "\n" + wrap("", 0, text); }
+
+std::string entry(std::string_view term, const std::string& help, const std::string& note = "") {
+  return wrap(fmt::format("  {} ", term), kHelpColumn, help, note);
 }
 
 std::string entry(const Setting& setting) {
@@ -45,34 +53,62 @@ std::string entry(const Setting& setting) {
   std::string term = setting.flag();
   if (setting.shape != Setting::Shape::kSwitch) term += " " + description.value_name;
   if (setting.shape == Setting::Shape::kList) term += " ...";
+  if (description.secret) return entry(term, description.help, "(secret: prefer " + setting.variable() + ")");
   const std::string value = std::visit(DefaultWriter{}, setting.default_value);
   return entry(term, description.help, value.empty() ? "" : "[" + value + "]");
 }
 
-}  // namespace
-
-std::string help_text(const Registry& registry, std::string_view program) {
-  std::string out = fmt::format("Usage: {} [COMMAND] [FLAGS]\n\nWithout a command, serves HTTP.\n", program);
-  out += "\nCommands:\n";
-  out += entry("config", "Check the settings, and print them as TOML");
-  out += entry("limits [--json] [--root DIR]",
+std::string commands_section() {
+  return "\nCommands:\n" + entry("(none)", "Serve until SIGTERM or SIGINT, then drain") +
+         entry("config", "Check the settings and the files that they name, and print the settings as TOML") +
+         entry("limits [--json] [--root DIR]",
                "Show the CPU limit and the number of processors that follows from it; "
-               "--root reads DIR/proc and DIR/sys");
-  out += entry("health", "Exit 0 if the local server is ready");
-  for (const auto& [heading, settings] : registry.groups()) {
+               "--root reads DIR/proc and DIR/sys") +
+         entry("health", "Exit 0 if the local server is ready");
+}
+
+std::string settings_sections(const Registry& registry) {
+  auto groups = registry.groups();
+  // A reader looks for the program's own settings first.
+  std::ranges::stable_partition(groups, [](const auto& group) { return group.first == kOwnGroup; });
+  std::string out;
+  for (const auto& [heading, settings] : groups) {
     out += "\n" + heading + ":\n";
     for (const Setting* setting : settings) out += entry(*setting);
   }
-  out += "\nGeneral:\n";
-  out += entry("--config FILE", "Read settings from a TOML file; also WEFT_CONFIG");
-  out += entry("--version", "Print the version");
-  out += entry("-h, --help", "Print this help");
-  out +=
-      "\nDefaults are in brackets. A setting is a flag (--max-body-size), a variable (WEFT_MAX_BODY_SIZE) "
-      "and\n"
-      "a TOML key (max_body_size), in that order of precedence. Quantities have units: 250ms, "
-      "8MiB.\n";
+  return out + "\nGeneral:\n" + entry("--config FILE", "Read settings from a TOML file; also WEFT_CONFIG") +
+         entry("--version", "Print the version, and those of the libraries") +
+         entry("-h, --help", "Print this help");
+}
+
+std::string examples_section(const Introduction& program) {
+  const std::string& name = program.name;
+  auto examples = program.examples;
+  examples.insert(
+      examples.end(),
+      {{name + " --listen :8443 --tls-cert cert.pem --tls-key key.pem", "Serve HTTPS on every address"},
+       {name + " config --request-timeout 2s > " + name + ".toml", "Write the settings to a file"},
+       {"WEFT_LOG_FORMAT=json " + name + " --config " + name + ".toml",
+        "Serve from that file, and override one setting"}});
+  std::string out = "\nExamples:";
+  for (const auto& [command, help] : examples) out += fmt::format("\n  # {}\n  {}\n", help, command);
   return out;
+}
+
+}  // namespace
+
+std::string help_text(const Registry& registry, const Introduction& program) {
+  return fmt::format("Usage: {} [COMMAND] [FLAGS]\n", program.name) +
+         (program.description.empty() ? "" : paragraph(program.description)) + commands_section() +
+         settings_sections(registry) +
+         paragraph(
+             "A setting is a flag (--max-body-size), a variable (WEFT_MAX_BODY_SIZE) and a TOML key "
+             "(max_body_size), in that order of precedence. Defaults are in brackets, and a flag with ... "
+             "may "
+             "repeat. Quantities have units: 250ms, 8MiB. The exit status is 2 for a mistake in the "
+             "settings, "
+             "and 1 for any other failure.") +
+         examples_section(program);
 }
 
 }  // namespace weft::config

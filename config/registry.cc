@@ -45,6 +45,8 @@ void Setting::assign(const std::vector<std::string>& values, const std::string& 
       // A flag or a variable says by itself which setting it is; a line of a file does not.
       const bool self_evident = source == flag() || source == variable();
       const std::string subject = self_evident ? "" : " for " + key();
+      // The reason may quote the value too.
+      if (description.secret) throw Error{fmt::format("{}: bad value{}, which is secret", source, subject)};
       throw Error{fmt::format("{}: bad value {}{}: {}", source, quote(value), subject, reason.what())};
     }
   }
@@ -59,6 +61,23 @@ void Registry::add(const Description& description, std::vector<std::string>* var
                        std::string_view input) { variable->push_back(parse(input)); },
           .clear = [variable] { variable->clear(); },
           .current = [variable] { return Literal{*variable}; }});
+}
+
+void Registry::set_default(std::string_view name, std::string_view value) {
+  std::vector<std::string> names;
+  for (Setting& setting : settings_) {
+    names.push_back(setting.description.name);
+    if (names.back() != name) continue;
+    try {
+      setting.assign({std::string{value}}, "the program's default");
+    } catch (const Error& error) {
+      throw std::invalid_argument{error.what()};
+    }
+    setting.default_value = setting.current();
+    return;
+  }
+  throw std::invalid_argument{"There is no setting " + quote(name) + " to give a default" +
+                              suggest(name, names)};
 }
 
 void Registry::insert(Setting setting) {

@@ -10,13 +10,16 @@
 
 namespace weft::config {
 
+/// The heading of a program's own settings.
+inline constexpr const char* kOwnGroup = "Application";
+
 /// What a setting is called, and what --help says about it.
 struct Description {
   /// "max-body-size" makes the flag --max-body-size, the variable WEFT_MAX_BODY_SIZE and the key
   /// max_body_size.
   std::string name;
   /// The heading that it is listed under.
-  std::string group = "Application";
+  std::string group = kOwnGroup;
   std::string help;
   /// Stands for the value in --help: "SIZE". A bool without one is a switch: --demo, or --demo=off.
   std::string value_name;
@@ -24,6 +27,8 @@ struct Description {
   std::string fallback_variable;
   /// If given, receives where the value came from: "--procs", "WEFT_PROCS" or "weft.toml:3".
   std::string* source = nullptr;
+  /// Its value is never printed, not even in an Error.
+  bool secret = false;
 };
 
 /// A declared setting, with its type erased.
@@ -44,7 +49,7 @@ struct Setting {
   std::string key() const;
 
   /// Replaces the value with what `source` says. Of several values, a list keeps all and a scalar the last.
-  /// Throws an Error that names the setting, the value and the source.
+  /// Throws an Error that names the setting, the source and, unless it is secret, the value.
   void assign(const std::vector<std::string>& values, const std::string& source) const;
 };
 
@@ -70,6 +75,10 @@ class Registry {
   /// A list: a flag that may repeat, a variable with commas between the items, or an array.
   void add(const Description& description, std::vector<std::string>* variable,
            Syntax<std::string> item = text());
+
+  /// Gives a setting another value, which --help then shows as its default. Throws std::invalid_argument for
+  /// an unknown name or a bad value.
+  void set_default(std::string_view name, std::string_view value);
 
   /// In the order of declaration.
   const std::vector<Setting>& settings() const { return settings_; }

@@ -66,7 +66,15 @@ std::string advise_quoting(std::string_view line) {
   }
 }
 
-toml::table parse(const std::string& contents, const std::string& path) {
+/// In a program with secrets, only a line that plainly belongs to another setting may be quoted.
+bool may_hold_secret(const Registry& registry, std::string_view line) {
+  const std::vector<Setting>& settings = registry.settings();
+  const auto named = std::ranges::find(settings, trim(line.substr(0, line.find('='))), &Setting::key);
+  const auto is_secret = [](const Setting& setting) { return setting.description.secret; };
+  return named != settings.end() ? is_secret(*named) : std::ranges::any_of(settings, is_secret);
+}
+
+toml::table parse(const Registry& registry, const std::string& contents, const std::string& path) {
   if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff") ||
       contents.find('\0') != std::string::npos) {
     throw Error{path + ": the file is UTF-16 or binary; save it as UTF-8"};
@@ -75,6 +83,10 @@ toml::table parse(const std::string& contents, const std::string& path) {
     return toml::parse(contents);
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;
+    if (may_hold_secret(registry, line_at(contents, line))) {
+      throw Error{fmt::format("{}:{}: not valid TOML at column {}; text needs straight quotes", path, line,
+                              error.source().begin.column)};
+    }
     throw Error{fmt::format("{}:{}: not valid TOML ({}){}", path, line, error.description(),
                             advise_quoting(line_at(contents, line)))};
   }
@@ -136,10 +148,18 @@ struct LiteralWriter {
   }
 };
 
+std::string line_for(const Setting& setting) {
+  if (!setting.description.secret) {
+    return fmt::format("{} = {}\n", setting.key(), std::visit(LiteralWriter{}, setting.current()));
+  }
+  const bool is_set = setting.current() != setting.default_value;
+  return fmt::format("# {} is secret, and {}\n", setting.key(), is_set ? "is set" : "has its default");
+}
+
 }  // namespace
 
 void apply_toml_file(const Registry& registry, const std::string& path) {
-  const toml::table table = parse(read_file(path), path);
+  const toml::table table = parse(registry, read_file(path), path);
   for (const auto& [key, node] : table) {
     const std::string source = fmt::format("{}:{}", path, key.source().begin.line);
     const auto setting = std::ranges::find(registry.settings(), key.str(), &Setting::key);
@@ -152,9 +172,7 @@ std::string to_toml(const Registry& registry) {
   std::string out;
   for (const auto& [heading, settings] : registry.groups()) {
     out += fmt::format("{}# {}\n", out.empty() ? "" : "\n", heading);
-    for (const Setting* setting : settings) {
-      out += fmt::format("{} = {}\n", setting->key(), std::visit(LiteralWriter{}, setting->current()));
-    }
+    for (const Setting* setting : settings) out += line_for(*setting);
   }
   return out;
 }

@@ -115,10 +115,46 @@ TEST(Registry, RefusesATakenOrMalformedName) {
 TEST(Registry, HelpGroupsSettingsAndShowsDefaultsNotCurrentValues) {
   Program program;
   load(program.registry, {"--greeting=hi"}, {});
-  const std::string help = help_text(program.registry, "shop");
+  const std::string help = help_text(program.registry, {.name = "shop"});
   EXPECT_THAT(help, HasSubstr("Usage: shop "));
   EXPECT_THAT(help, testing::ContainsRegex("--greeting VALUE +What to say \\[hello\\]\n"));
   EXPECT_THAT(help, testing::ContainsRegex("Upstream:\n  --retry-count N +\\[3\\]\n  --patience"));
+}
+
+TEST(Registry, AProgramsDefaultShowsInHelpAndYieldsToAFlag) {
+  Program program;
+  program.registry.set_default("patience", "1m");
+  EXPECT_EQ(program.patience, 60s);
+  load(program.registry, {"--patience=2s"}, {});
+  EXPECT_EQ(program.patience, 2s);
+  EXPECT_THAT(help_text(program.registry, {.name = "shop"}), HasSubstr("[1m]"));
+  EXPECT_THROW(program.registry.set_default("patients", "1m"), std::invalid_argument);
+  EXPECT_THROW(program.registry.set_default("patience", "soon"), std::invalid_argument);
+}
+
+TEST(Registry, NothingPrintsASecret) {
+  Program program;
+  std::string token = "sesame";
+  int pin = 0;
+  program.registry.add({.name = "token", .secret = true}, &token);
+  program.registry.add({.name = "pin", .secret = true}, &pin);
+  const auto says = [](const char* part) {
+    return testing::AllOf(HasSubstr(part), testing::Not(HasSubstr("sesame")));
+  };
+
+  EXPECT_THAT(help_text(program.registry, {.name = "shop"}), says("prefer WEFT_TOKEN"));
+  EXPECT_THAT(to_toml(program.registry), says("# token is secret, and has its default\n"));
+  load(program.registry, {"--token=open-sesame"}, {});
+  EXPECT_THAT(to_toml(program.registry), says("# token is secret, and is set\n"));
+  EXPECT_THAT(error_of([&] { load(program.registry, {"--pin=sesame"}, {}); }), says("--pin: bad value"));
+
+  const ScratchDirectory directory;
+  const auto refusal_of = [&](const char* contents) {
+    return error_of([&] { apply_toml_file(program.registry, directory.write("shop.toml", contents)); });
+  };
+  EXPECT_THAT(refusal_of("token = sesame"), says("shop.toml:1: not valid TOML"));
+  EXPECT_THAT(refusal_of("tokn = sesame"), says("shop.toml:1: not valid TOML"));
+  EXPECT_THAT(refusal_of("patience = 5s"), HasSubstr("patience = \"5s\""));
 }
 
 }  // namespace

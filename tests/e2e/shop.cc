@@ -37,12 +37,15 @@ int main(int argc, char** argv) {
     settings.add({"warm-up", "How long starting takes"}, warm_up);
     settings.add_size({"cache-size", "Room for answers"}, cache_size);
   };
+  program.check = [&] {
+    if (greeting.empty()) throw std::invalid_argument("the greeting may not be empty");
+  };
   program.readiness = {{"stock", [&] { return stocked.load(); }}, {"database", [&] {
                                                                      if (database_hangs) weft::sleep_for(1h);
                                                                      return true;
                                                                    }}};
   program.routes = [&](weft::http::Router& routes) {
-    if (greeting.empty()) throw std::invalid_argument("the greeting may not be empty");
+    if (greeting == "Go away") throw std::invalid_argument("the greeting is rude");
     weft::log::info("warming up");
     weft::sleep_for(warm_up);
     weft::detach(weft::daemon, [] { weft::sleep_for(1h); });

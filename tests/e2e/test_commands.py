@@ -1,10 +1,12 @@
 import json
 import math
 import os
+import re
 import socket
 import tomllib
 
 import pytest
+from certificates import Authority, Pair
 from harness import HOST, SOURCE, run
 
 # Their expected values are model-labelled.
@@ -64,9 +66,69 @@ def test_a_mistake_exits_2(flags, env, message):
     assert message in result.stderr
 
 
-def test_help_and_version():
-    assert "--demo" in run("--help").stdout
-    assert run("--version").stdout.startswith("weft 0.")
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--proxy=/api"], "expected PREFIX=URL"),
+        (["--proxy=/api=ftp://localhost"], "for proxy"),
+        (["--static=/=/no/such/directory"], "cannot open the directory"),
+        ([f"--static=/a={SOURCE}", f"--static=/a={SOURCE}"], "for static"),
+        (["--tls-cert=cert.pem"], "TLS needs both"),
+        (["--tls-cert=/no/cert.pem", "--tls-key=/no/key.pem"], "/no/cert.pem"),
+        ([f"--listen={HOST}:9", f"--admin-listen={HOST}:9"], "need different ports"),
+    ],
+)
+def test_config_refuses_what_the_server_would(flags, message):
+    for command in (["config"], []):
+        result = run(*command, f"--listen={HOST}:0", f"--admin-listen={HOST}:0", *flags)
+        assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
+
+
+def test_config_knows_which_listeners_clash():
+    hosts = ["", "0.0.0.0", "127.0.0.2", "[::1]"]
+    assert [run("config", f"--listen={host}:8081").returncode for host in hosts] == [2, 2, 0, 0]
+
+
+def test_config_tries_the_key_on_the_certificate(tmp_path):
+    authority = Authority(tmp_path)
+    pair, other = authority.issue(), authority.issue()
+    assert settings(*pair.flags)["tls_key"] == str(pair.key)
+    result = run("config", *Pair(pair.cert, other.key).flags)
+    assert result.returncode == 2 and str(other.key) in result.stderr
+
+
+def test_help_fits_its_width_and_its_examples_are_accepted(tmp_path, monkeypatch):
+    usage = run("--help").stdout
+    assert max(map(len, usage.splitlines())) <= 100
+    assert usage.index("--proxy PREFIX=URL") < usage.index("Serving:")
+
+    monkeypatch.chdir(tmp_path)
+    pair = Authority(tmp_path).issue()
+    pair.cert.rename("cert.pem")
+    pair.key.rename("key.pem")
+    (tmp_path / "public").mkdir()
+    (tmp_path / "weft.toml").touch()
+    examples = re.findall(r"^  (?:\w+=\w+ )?weft (?:config )?([^>\n]*)", usage, re.MULTILINE)
+    assert len(examples) == 5
+    for flags in examples:
+        settings(*flags.split())
+
+
+def test_version_names_the_libraries():
+    text = run("--version").stdout
+    assert text.startswith("weft 0.")
+    for library in (
+        "OpenSSL",
+        "nghttp2",
+        "Boost.Context",
+        "CLI11",
+        "fmt",
+        "llhttp",
+        "json",
+        "spdlog",
+        "toml++",
+    ):
+        assert re.search(rf"{re.escape(library)} +\d+\.\d+\.\d+\n", text), library
 
 
 @pytest.mark.parametrize("flag", ["--listen", "--admin-listen"])

@@ -17,9 +17,16 @@ def test_it_has_its_own_name_and_settings():
 
 
 def test_it_can_refuse_its_settings():
-    for flag, message in (("--shelves=10", "from 1 to 9"), ("--greeting=", "may not be empty")):
-        result = run(*ADDRESSES, flag, program=SHOP)
-        assert result.returncode == 2 and message in result.stderr
+    for command in (["config"], ADDRESSES):
+        for flag, message in (("--shelves=10", "from 1 to 9"), ("--greeting=", "may not be empty")):
+            result = run(*command, flag, program=SHOP)
+            assert result.returncode == 2 and message in result.stderr
+
+
+def test_only_serving_makes_its_routes_which_may_refuse_too():
+    assert run("config", "--greeting=Go away", program=SHOP).returncode == 0
+    result = run(*ADDRESSES, "--greeting=Go away", program=SHOP)
+    assert result.returncode == 2 and "is rude" in result.stderr
 
 
 def test_its_routes_follow_its_settings_and_its_metrics_are_served(start):
