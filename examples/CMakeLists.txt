@@ -16,6 +16,10 @@ weft_example(hello weft::http) # It serves, so tests/e2e runs it.
 weft_example(squares weft::runtime)
 weft_example(race weft::runtime)
 
+add_subdirectory(notes) # It is a project of its own, as a user's would be. tests/e2e runs it.
+weft_configure(notes)
+weft_link_quickly(notes)
+
 weft_example_test(squares_example "^1\n4\n9\ntoo slow\n$" example_squares)
 weft_example_test(race_example_ordered "^the answer is 42\n$" example_race ordered)
 if(WEFT_SANITIZE STREQUAL "thread")
