@@ -70,7 +70,8 @@ std::string commands_section() {
 std::string settings_sections(const Registry& registry) {
   auto groups = registry.groups();
   // A reader looks for the program's own settings first.
-  std::ranges::stable_partition(groups, [](const auto& group) { return group.first == kOwnGroup; });
+  const auto own = std::ranges::find_if(groups, [](const auto& group) { return group.first == kOwnGroup; });
+  if (own != groups.end()) std::rotate(groups.begin(), own, own + 1);
   std::string out;
   for (const auto& [heading, settings] : groups) {
     out += "\n" + heading + ":\n";
