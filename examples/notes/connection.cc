@@ -100,7 +100,7 @@ Rows Connection::query_blocking(const char* sql, const Parameters& parameters) {
   query_running_ = true;
 
   Rows rows{PQexecParams(connection, sql, count, nullptr, values.data(), nullptr, nullptr, 0)};
-  weft::throw_if_cancelled();
+  weft::throw_if_cancelled();  // If it was broken off, the query is left running, for the destructor.
   return finish(std::move(rows));
 }
 

@@ -19,8 +19,7 @@ int main(int argc, char** argv) {
 
   weft::http::Middleware authenticate;
   std::optional<notes::Pool> pool;
-  std::optional<notes::Pool>
-      probes;  // Apart, so that a busy service does not seem to have lost its database.
+  std::optional<notes::Pool> probes;  // Apart, so that a full pool does not fail /readyz.
   notes::Feed feed;
 
   weft::app::Program program{

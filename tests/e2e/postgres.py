@@ -76,14 +76,17 @@ class Postgres:
         assert self._spawn("initdb", *flags, stdout=subprocess.DEVNULL).wait() == 0
 
     def start(self) -> None:
-        self._server = self._spawn(
-            "postgres", "-k", str(self._directory), *(f"--{each}" for each in _OPTIONS)
-        )
+        flags = ["-k", str(self._directory), *(f"--{each}" for each in _OPTIONS)]
+        with (self._directory / "log").open("a") as log:
+            self._server = self._spawn("postgres", *flags, stderr=log)
         wait_until(self._is_ready, "PostgreSQL to start")
 
     def _is_ready(self) -> bool:
-        assert self._server.poll() is None, "PostgreSQL has exited"
+        assert self._server.poll() is None, self.log()
         return subprocess.call([self._bin / "pg_isready", "-q", "-d", self.url], env=self._env) == 0
+
+    def log(self) -> str:
+        return (self._directory / "log").read_text(errors="replace")
 
     def stop(self) -> None:
         if self._server:

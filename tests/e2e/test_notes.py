@@ -102,6 +102,12 @@ def test_a_note_is_created_read_edited_and_deleted(notes):
     assert [each["text"] for each in call(server, "GET", "/notes").json()] == [note["text"], "new"]
 
 
+def test_a_list_that_takes_many_reads_is_whole(notes, sql):
+    sql.run("INSERT INTO notes (author, text) SELECT 'bob', repeat('x', 1000) FROM generate_series(1, 101)")
+    listed = call(notes(), "GET", "/notes").json()
+    assert listed == [{"id": number, "author": "bob", "text": "x" * 1000} for number in range(103, 3, -1)]
+
+
 def test_bad_input_is_told_what_is_wrong(notes):
     server = notes()
     for method, target, body, status, reason in [
@@ -149,7 +155,7 @@ def test_config_checks_its_secrets_and_shows_none(flag, status, said):
 
 @both_ways
 def test_50_slow_queries_hold_up_no_other_and_end_with_their_clients(notes, postgres, sql, method):
-    server = notes()
+    server, earlier = notes(), len(postgres.log())
     with note_1_locked(postgres):
         clients = [send(server, method, "/notes/1", TEXT) for _ in range(50)]
         await_slow_queries(sql, 50)
@@ -161,6 +167,7 @@ def test_50_slow_queries_hold_up_no_other_and_end_with_their_clients(notes, post
         for client in clients:
             client.close()
         await_slow_queries(sql, 0)
+    assert "canceling statement due to user request" in postgres.log()[earlier:]
     server.await_metric("weft_http_requests_total", 50, code="499")
     assert call(server, "GET", "/notes/1").json()["text"] == "one"
 
