@@ -4,16 +4,10 @@
 
 #include <algorithm>
 
-#include <weft/log.h>
-
-#include "runtime/diag/symbols.h"
 #include "runtime/runtime_state.h"
 
 namespace weft::detail {
 namespace {
-
-constexpr Duration kTooLong = 100ms;
-constexpr Duration kHogLogInterval = 10s;
 
 std::string name_of_system_call(long number) {
   static constexpr auto kNames = std::to_array<std::pair<long, const char*>>({
@@ -58,6 +52,8 @@ std::string name_of_system_call(long number) {
   return found != kNames.end() ? found->second : "system call " + std::to_string(number);
 }
 
+}  // namespace
+
 std::optional<ThreadReport> report_thread(RuntimeState& runtime, Worker& worker) {
   Meter& meter = worker.meter();
   ThreadReport report{.fiber_id = meter.fiber_id(), .account = meter.account()};
@@ -76,8 +72,6 @@ std::optional<ThreadReport> report_thread(RuntimeState& runtime, Worker& worker)
   return meter.fiber_id() == report.fiber_id ? std::optional{std::move(report)} : std::nullopt;
 }
 
-}  // namespace
-
 std::vector<ThreadReport> report_threads(RuntimeState& runtime) {
   std::vector<ThreadReport> reports;
   for (Worker* worker : runtime.workers()) {
@@ -88,31 +82,6 @@ std::vector<ThreadReport> report_threads(RuntimeState& runtime) {
 
 void settle_accounts(RuntimeState& runtime) {
   for (Worker* worker : runtime.workers()) worker->meter().settle();
-}
-
-void log_hogs(RuntimeState& runtime) {
-  static std::atomic<TimePoint> computing_logged{kLongAgo};
-  static std::atomic<TimePoint> blocking_logged{kLongAgo};
-  // Asking the kernel about a thread costs some microseconds, and there may be thousands.
-  for (Worker* worker : runtime.workers()) {
-    const TimePoint since = worker->meter().long_since();
-    if (since > now() - kTooLong) continue;
-    const bool is_blocked = runtime.scheduler().dispatcher().place_of(*worker) == Place::kBlocked;
-    if (now() < (is_blocked ? blocking_logged : computing_logged).load() + kHogLogInterval) continue;
-    const std::optional<ThreadReport> report = report_thread(runtime, *worker);
-    if (!report || (is_blocked ? report->system_call.empty() : report->cpu_time < kTooLong)) continue;
-
-    (is_blocked ? blocking_logged : computing_logged) = now();
-    const log::Field route{"route", report->account ? report->account->name() : ""};
-    const log::Field fiber{"fiber", report->fiber_id};
-    if (is_blocked) {
-      log::warn("a handler blocks its thread; weft::blocking or a call of weft's own would cost less",
-                {route, fiber, {"held_ms", report->held / 1ms}, {"system_call", report->system_call}});
-    } else {
-      log::warn("a handler computes for long without waiting",
-                {route, fiber, {"cpu_ms", report->cpu_time / 1ms}, {"stack", name_functions(report->stack)}});
-    }
-  }
 }
 
 }  // namespace weft::detail

@@ -28,14 +28,11 @@ struct ThreadReport {
   CallStack stack;
 };
 
+/// Nothing if it has no fiber, or has gone on to another meanwhile.
+std::optional<ThreadReport> report_thread(RuntimeState& runtime, Worker& worker);
 std::vector<ThreadReport> report_threads(RuntimeState& runtime);
 
 /// Brings every Account up to date with the runs that are still going.
 void settle_accounts(RuntimeState& runtime);
-
-/// Logs a fiber that has computed for long, and one that has blocked its thread for long, each at most every
-/// ten seconds. To catch any that lasts half a second, call it every kHogInterval.
-void log_hogs(RuntimeState& runtime);
-inline constexpr Duration kHogInterval = 250ms;
 
 }  // namespace weft::detail

@@ -5,7 +5,7 @@
 
 #include <weft/log.h>
 
-#include "runtime/diag/thread_report.h"
+#include "runtime/diag/hog_log.h"
 #include "runtime/runtime_state.h"
 #include "server/lifecycle/abandon.h"
 #include "server/lifecycle/dump_signals.h"

@@ -21,16 +21,14 @@ std::uint64_t mark_below(std::optional<std::uint64_t> limit) noexcept {
   return limit ? *limit / 100 * kPercentOfLimit : UINT64_MAX;
 }
 
-// Whether the caller is the one to do what is due, after which it is due again at `next`.
-bool take_due(std::atomic<TimePoint>& due, TimePoint now, TimePoint next) noexcept {
-  TimePoint seen = due.load(std::memory_order_relaxed);
-  return now >= seen && due.compare_exchange_strong(seen, next, std::memory_order_relaxed);
-}
-
 }  // namespace
 
 MemoryBudget::MemoryBudget(std::optional<std::uint64_t> mark)
-    : follows_limit_(!mark), mark_(mark.value_or(mark_below(gauge_.limit()))), is_on_(mark_ != UINT64_MAX) {
+    : follows_limit_(!mark),
+      mark_(mark.value_or(mark_below(gauge_.limit()))),
+      is_on_(mark_ != UINT64_MAX),
+      readings_(kReadingInterval),
+      trims_(kTrimInterval) {
   // Left to itself, malloc learns from large bodies to keep tens of megabytes for each thread, which not even
   // malloc_trim gives back.
   if (is_on_) {
@@ -50,19 +48,19 @@ std::uint64_t MemoryBudget::read_usage() const noexcept {
 }
 
 void MemoryBudget::refresh(TimePoint time) {
-  if (!take_due(next_reading_, time, time + kReadingInterval)) return;
+  if (!readings_.take_turn(time)) return;
   if (follows_limit_) mark_ = mark_below(gauge_.limit());
   const std::uint64_t mark = mark_;
   std::uint64_t used = read_usage();
   // What finished requests have freed may still be with malloc, and would keep the server shut for ever.
-  if (used >= mark / 4 * 3 && take_due(next_trim_, time, time + kTrimInterval)) {
+  if (used >= mark / 4 * 3 && trims_.take_turn(time)) {
     malloc_trim(0);
     used = read_usage();
   }
   used_.store(used, std::memory_order_relaxed);
   const std::uint64_t intervals =
       std::clamp<std::uint64_t>((mark - std::min(used, mark)) / kMostGrowthPerInterval, 1, 50);
-  next_reading_.store(time + kReadingInterval * intervals, std::memory_order_relaxed);
+  readings_.put_off_until(time + kReadingInterval * intervals);
 }
 
 // Bodies stop short of the mark, so that they cannot shut out small requests.

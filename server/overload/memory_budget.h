@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runtime/cgroup/memory.h"
+#include "runtime/time/cadence.h"
 #include "runtime/time/clock.h"
 
 namespace weft::detail {
@@ -34,8 +35,8 @@ class MemoryBudget {
   const bool is_on_;
   std::atomic<std::uint64_t> used_{0};
   std::atomic<std::uint64_t> claimed_{0};
-  std::atomic<TimePoint> next_reading_{kLongAgo};
-  std::atomic<TimePoint> next_trim_{kLongAgo};
+  Cadence readings_;
+  Cadence trims_;
 };
 
 /// Room in a budget for a body that is being read whole, so that a request which gets it can finish.
