@@ -1,33 +1,18 @@
 #include "runtime/cgroup/file_reader.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstddef>
 
+#include "runtime/cgroup/input_file.h"
+
 namespace weft::cgroup {
 namespace {
 
 // Far above any real mount table; it only stops an endless file.
 constexpr std::size_t kMaxFileSize = std::size_t{64} << 20;
-
-class InputFile {
- public:
-  explicit InputFile(const std::string& path)
-      : fd_{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)} {}
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile() {
-    if (fd_ >= 0) ::close(fd_);
-  }
-
-  int fd() const { return fd_; }
-
- private:
-  int fd_;
-};
 
 }  // namespace
 

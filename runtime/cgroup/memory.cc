@@ -1,12 +1,11 @@
 #include "runtime/cgroup/memory.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <string>
+#include <string_view>
 
 #include "runtime/cgroup/fields.h"
 #include "runtime/cgroup/hierarchy.h"
@@ -39,6 +38,23 @@ std::optional<MemoryLimit> tightest_memory_limit(const FileReader& read) {
   return tightest;
 }
 
+using Page = std::array<char, 4096>;
+
+/// As much of its start as fits, or nothing.
+std::string_view read_anew(const InputFile& file, Page& page) noexcept {
+  const ssize_t size = pread(file.fd(), page.data(), page.size(), 0);
+  return {page.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+/// Of the lines "KEY NUMBER".
+std::uint64_t number_of(std::string_view key, std::string_view lines) noexcept {
+  while (!lines.empty()) {
+    std::string_view line = take_field(lines, '\n');
+    if (take_field(line, ' ') == key) return parse_positive(line).value_or(0);
+  }
+  return 0;
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> find_memory_limit(const FileReader& read) {
@@ -50,50 +66,41 @@ std::optional<std::uint64_t> read_memory_limit(const std::filesystem::path& root
   return find_memory_limit([&](const std::string& path) { return read_file(below(root, path)); });
 }
 
-MemoryGauge::MemoryGauge(const std::filesystem::path& root) {
+MemoryGauge::Cgroup::Cgroup(const std::filesystem::path& directory, Version version)
+    : is_v1(version == Version::kV1),
+      limit(directory / limit_file(version)),
+      usage(directory / (is_v1 ? "memory.usage_in_bytes" : "memory.current")),
+      details(directory / "memory.stat") {}
+
+MemoryGauge::MemoryGauge(const std::filesystem::path& root) : process_(below(root, "/proc/self/statm")) {
   const auto limit =
       tightest_memory_limit([&](const std::string& path) { return read_file(below(root, path)); });
-  status_.open(below(root, "/proc/self/status"));
-  if (!limit) return;
-  version_ = limit->version;
-  const std::filesystem::path directory = below(root, limit->directory);
-  limit_.open(directory / limit_file(limit->version));
-  usage_.open(directory / (version_ == Version::kV1 ? "memory.usage_in_bytes" : "memory.current"));
-  details_.open(directory / "memory.stat");
+  if (limit) limited_.emplace(below(root, limit->directory), limit->version);
 }
 
 std::optional<std::uint64_t> MemoryGauge::limit() const noexcept {
-  const std::uint64_t bytes = version_ ? limit_.number_after("") : 0;
-  return bytes > 0 && bytes < kUnlimitedMemory ? std::optional{bytes} : std::nullopt;
+  if (!limited_) return std::nullopt;
+  Page page;
+  const std::uint64_t bytes = parse_positive(read_anew(limited_->limit, page)).value_or(kUnlimitedMemory);
+  return bytes < kUnlimitedMemory ? std::optional{bytes} : std::nullopt;
 }
 
 std::uint64_t MemoryGauge::used() const noexcept {
-  if (!version_) return resident();
-  const bool is_v1 = version_ == Version::kV1;
-  const std::uint64_t all = usage_.number_after("");
-  const std::uint64_t cached = details_.number_after(is_v1 ? "total_inactive_file " : "inactive_file ") +
-                               details_.number_after(is_v1 ? "total_active_file " : "active_file ");
+  if (!limited_) return resident();
+  Page page;
+  const std::uint64_t all = parse_positive(read_anew(limited_->usage, page)).value_or(0);
+  const std::string_view details = read_anew(limited_->details, page);
+  const std::uint64_t cached = number_of(limited_->is_v1 ? "total_inactive_file" : "inactive_file", details) +
+                               number_of(limited_->is_v1 ? "total_active_file" : "active_file", details);
   return all - std::min(all, cached);
 }
 
-MemoryGauge::File::~File() {
-  if (fd_ >= 0) close(fd_);
-}
-
-void MemoryGauge::File::open(const std::filesystem::path& path) noexcept {
-  fd_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-}
-
-std::uint64_t MemoryGauge::File::number_after(std::string_view key) const noexcept {
-  std::array<char, 2048> buffer;
-  const ssize_t size = pread(fd_, buffer.data(), buffer.size(), 0);
-  std::string_view text{buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-  while (!text.empty() && !text.starts_with(key))
-    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-  text.remove_prefix(std::min(text.find_first_not_of(" \t", key.size()), text.size()));
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+// /proc/self/status has it too, but after the list of the user's groups, which may be of any length.
+std::uint64_t MemoryGauge::resident() const noexcept {
+  Page page;
+  std::string_view counts = read_anew(process_, page);
+  take_field(counts, ' ');  // The pages that are mapped.
+  return parse_positive(take_field(counts, ' ')).value_or(0) * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace weft::cgroup

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <string_view>
 
 #include "runtime/cgroup/file_reader.h"
 #include "runtime/cgroup/hierarchy.h"
+#include "runtime/cgroup/input_file.h"
 
 namespace weft::cgroup {
 
@@ -28,30 +28,22 @@ class MemoryGauge {
   /// What the cgroup that has the limit uses, less the cached files that the kernel can drop. Without a
   /// limit, the process's resident memory. Zero if it cannot be read.
   std::uint64_t used() const noexcept;
-  std::uint64_t resident() const noexcept { return status_.number_after("VmRSS:") * 1024; }
+  /// Zero if it cannot be read.
+  std::uint64_t resident() const noexcept;
 
  private:
-  /// Held open, so that it can be read when descriptors have run out.
-  class File {
-   public:
-    File() noexcept = default;
-    File(const File&) = delete;
-    File& operator=(const File&) = delete;
-    ~File();
+  struct Cgroup {
+    Cgroup(const std::filesystem::path& directory, Version version);
 
-    void open(const std::filesystem::path& path) noexcept;
-    /// The number that follows `key` at the start of a line.
-    std::uint64_t number_after(std::string_view key) const noexcept;
-
-   private:
-    int fd_ = -1;
+    bool is_v1;
+    InputFile limit;
+    InputFile usage;
+    InputFile details;
   };
 
-  std::optional<Version> version_;  // If there is a limit.
-  File status_;
-  File limit_;
-  File usage_;
-  File details_;
+  // The files are held open, so that they can be read when descriptors have run out.
+  InputFile process_;
+  std::optional<Cgroup> limited_;
 };
 
 }  // namespace weft::cgroup

@@ -2,14 +2,11 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <filesystem>
 #include <optional>
-#include <sstream>
 
-#include "runtime/cgroup/file_reader.h"
 #include "runtime/cgroup/memory.h"
 #include "runtime/log/control.h"
 #include "runtime/time/clock.h"
@@ -20,14 +17,6 @@ namespace weft::detail {
 namespace {
 
 const Duration start_time = std::chrono::system_clock::now().time_since_epoch();
-
-std::optional<std::int64_t> resident_bytes() {
-  std::istringstream statm{cgroup::read_file("/proc/self/statm").value_or("")};
-  std::int64_t mapped_pages = 0;
-  std::int64_t resident_pages = 0;
-  if (!(statm >> mapped_pages >> resident_pages)) return std::nullopt;
-  return resident_pages * sysconf(_SC_PAGESIZE);
-}
 
 std::optional<std::int64_t> open_descriptors() {
   constexpr const char* kDirectory = "/proc/self/fd";
@@ -44,6 +33,16 @@ std::optional<std::int64_t> open_descriptors() {
   return count - 1;  // The listing's own.
 }
 
+void collect_memory(Exposition& out) {
+  const cgroup::MemoryGauge memory;
+  const std::uint64_t resident = memory.resident();
+  if (resident == 0) return;
+  out.gauge("process_resident_memory_bytes", "Resident memory.").add(resident);
+  out.gauge("weft_memory_used_bytes", "Memory that counts against the limit, less cached files.")
+      .add(memory.used());
+  out.gauge("weft_memory_limit_bytes", "The cgroup's memory limit, or 0.").add(memory.limit().value_or(0));
+}
+
 }  // namespace
 
 void collect_process(Exposition& out) {
@@ -51,17 +50,11 @@ void collect_process(Exposition& out) {
       .add(to_seconds(read_clock(CLOCK_PROCESS_CPUTIME_ID)));
   out.gauge("process_start_time_seconds", "When the process started, since the Unix epoch.")
       .add(to_seconds(start_time));
-  if (const auto bytes = resident_bytes()) {
-    out.gauge("process_resident_memory_bytes", "Resident memory.").add(*bytes);
-  }
   if (const auto count = open_descriptors()) out.gauge("process_open_fds", "Open descriptors.").add(*count);
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     out.gauge("process_max_fds", "The limit on open descriptors.").add(limit.rlim_cur);
   }
-  const cgroup::MemoryGauge memory;
-  out.gauge("weft_memory_used_bytes", "Memory that counts against the limit, less cached files.")
-      .add(memory.used());
-  out.gauge("weft_memory_limit_bytes", "The cgroup's memory limit, or 0.").add(memory.limit().value_or(0));
+  collect_memory(out);
   out.counter("weft_log_dropped_lines_total", "Log lines lost because standard error stalled or failed.")
       .add(log::dropped_lines());
 }

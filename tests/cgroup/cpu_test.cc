@@ -49,8 +49,8 @@ TEST_F(CgroupFiles, MemoryIsWhatTheLimitedCgroupUsesLessItsCachedFiles) {
 
 TEST_F(CgroupFiles, WithoutALimitMemoryIsWhatIsResident) {
   EXPECT_EQ(MemoryGauge{root.path()}.used(), 0);
-  root.write("proc/self/status", "Name:\tweft\nVmHWM:\t  99 kB\nVmRSS:\t      12 kB\n");
-  EXPECT_EQ(MemoryGauge{root.path()}.used(), 12 * 1024);
+  root.write("proc/self/statm", "99 12 5 1 0 7 0\n");
+  EXPECT_EQ(MemoryGauge{root.path()}.used(), 12 * sysconf(_SC_PAGESIZE));
 }
 
 TEST_F(CgroupFiles, ThrottlingIsReadInEitherVersionsUnit) {
