@@ -31,6 +31,13 @@ std::vector<Frame> without_parking(std::vector<Frame> frames) {
   return frames;
 }
 
+using Rank = std::tuple<bool, bool, bool, bool, std::uint64_t>;
+
+Rank rank_of(const Dump::Group& group) noexcept {
+  const bool has_thread = group.state == "running" || group.state == "background" || group.state == "blocked";
+  return {group.state == "crashed", group.is_orphan, has_thread, group.state != "hibernating", group.count};
+}
+
 class Grouper {
  public:
   Grouper(RuntimeState& runtime, const DumpFilter& filter) : filter_(filter) {
@@ -72,19 +79,17 @@ class Grouper {
   }
 
   Dump finish() {
-    Dump dump;
+    std::multimap<Rank, Dump::Group*, std::greater<>> ranked;  // Equals stay in the order of their keys.
     for (auto& [key, group] : groups_) {
       group.stack = without_parking(symbolize(std::get<CallStack>(key)));
       std::ranges::sort_heap(group.members, std::greater{}, &Dump::Member::age);
-      dump.fibers += group.count;
-      dump.groups.push_back(std::move(group));
+      ranked.emplace(rank_of(group), &group);
     }
-    std::ranges::stable_sort(dump.groups, std::greater{}, [](const Dump::Group& group) {
-      const bool has_thread =
-          group.state == "running" || group.state == "background" || group.state == "blocked";
-      return std::tuple{group.state == "crashed", group.is_orphan, has_thread, group.state != "hibernating",
-                        group.count};
-    });
+    Dump dump;
+    for (const auto& [rank, group] : ranked) {
+      dump.fibers += group->count;
+      dump.groups.push_back(std::move(*group));
+    }
     return dump;
   }
 

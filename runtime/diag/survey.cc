@@ -16,8 +16,10 @@ class Survey::Pass {
  public:
   Pass(Depth depth, const std::function<void(const Sighting&)>& visit) : depth_(depth), visit_(visit) {}
 
-  // A handler is also a member of a scope of its server's, but is wanted once, with its request.
+  // A handler is also a member of a scope of its server's, but is wanted once, with its request. So handlers
+  // come first, unless only orphans are wanted: as a member of that scope it is none.
   void cover(Scope& root) {
+    if (depth_ == Depth::kOrphans) return for_each_scope(root, &Pass::cover_both);
     for_each_scope(root, &Pass::cover_handler);
     for_each_scope(root, &Pass::cover_members);
   }
@@ -85,6 +87,11 @@ class Survey::Pass {
       }
       deliver();
     }
+  }
+
+  void cover_both(Scope& scope) {
+    cover_handler(scope);
+    cover_members(scope);
   }
 
   bool is_wanted(const Sighting& common) const noexcept {
