@@ -3,6 +3,8 @@
 
 #include "handlers/proxy.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -37,8 +39,7 @@ constexpr std::array kRestated{"content-length",  "expect",           "forwarded
                                "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto"};
 
 bool is_named(std::string_view name, std::string_view other) {
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  return std::ranges::equal(name, other, {}, lower, lower);
+  return name.size() == other.size() && strncasecmp(name.data(), other.data(), name.size()) == 0;
 }
 
 bool is_named_in(std::string_view name, const auto& names) {

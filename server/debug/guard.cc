@@ -1,12 +1,13 @@
 #include "server/debug/guard.h"
 
 #include <arpa/inet.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
+
+#include "server/message/syntax.h"
 
 namespace weft::detail {
 namespace {
@@ -55,7 +56,7 @@ void require_peer(const http::Request& request, const std::vector<PeerRange>& al
 // Whoever owns a name can point it at loopback, and their page is then of the same origin as ours.
 void require_plain_host(const http::Request& request) {
   const std::string host = without_port(request.host());
-  if (strcasecmp(host.c_str(), "localhost") == 0 || mapped_address(host)) return;
+  if (same_name(host, "localhost") || mapped_address(host)) return;
   throw http::Error{403, "/debug/ answers only when Host is localhost or an address."};
 }
 
