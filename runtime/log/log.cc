@@ -5,6 +5,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <string>
 
 #include <spdlog/logger.h>
@@ -61,10 +62,13 @@ class QueueSink final : public spdlog::sinks::base_sink<std::mutex> {
 /// The process's log. It stays out of spdlog's registry, which belongs to the user's program.
 class Output {
  public:
-  /// Never destroyed: other threads and static destructors may log while the process exits.
-  static Output& instance() {
-    static Output& output = *new Output;
+  /// Never destroyed: other threads and static destructors may log while the process exits. Null while there
+  /// has been no memory to make it.
+  static Output* instance() noexcept try {
+    static auto* const output = new Output;
     return output;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
   }
 
   LineWriter& writer() { return writer_; }
@@ -89,7 +93,7 @@ class Output {
  private:
   Output() {
     std::atexit([] {
-      Output& output = instance();
+      Output& output = *instance();
       output.exiting_ = ::getpid() == output.owner_;  // A forked child has the queue but not its thread.
       output.flush_if_exiting();
     });
@@ -119,9 +123,10 @@ class Output {
 bool enabled(Level level) noexcept { return level >= current_level.load(std::memory_order_relaxed); }
 
 void write(Level level, std::string_view message, std::initializer_list<Field> fields) noexcept {
-  if (!enabled(level)) return;
-  Output::instance().write(level, message, fields);
-  Output::instance().flush_if_exiting();
+  Output* const output = enabled(level) ? Output::instance() : nullptr;
+  if (!output) return;
+  output->write(level, message, fields);
+  output->flush_if_exiting();
 }
 
 void set_level(Level level) noexcept { current_level.store(level, std::memory_order_relaxed); }
@@ -133,12 +138,20 @@ void set_request_id_source(std::string (*source)()) noexcept {
 }
 
 void write_raw(std::string_view line) noexcept {
-  Output::instance().writer().push(line);
-  Output::instance().flush_if_exiting();
+  Output* const output = Output::instance();
+  if (!output) return;
+  output->writer().push(line);
+  output->flush_if_exiting();
 }
 
-bool flush(std::chrono::nanoseconds timeout) noexcept { return Output::instance().writer().flush(timeout); }
+bool flush(std::chrono::nanoseconds timeout) noexcept {
+  Output* const output = Output::instance();
+  return !output || output->writer().flush(timeout);
+}
 
-std::uint64_t dropped_lines() noexcept { return Output::instance().writer().dropped(); }
+std::uint64_t dropped_lines() noexcept {
+  Output* const output = Output::instance();
+  return output ? output->writer().dropped() : 0;
+}
 
 }  // namespace weft::log
