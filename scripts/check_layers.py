@@ -21,8 +21,8 @@ BELOW: dict[str, set[str]] = {
 }
 # These are written as a user's code would be.
 PUBLIC_HEADERS_ONLY = {"examples", "handlers"}
-# Users must be able to compile against weft without these.
-HIDDEN_LIBRARIES = re.compile(r"(boost|CLI|fmt|nlohmann|prometheus|spdlog|toml\+\+)/|llhttp")
+# Besides weft's own, a public header may include only those of the standard library and the C library.
+STANDARD_HEADER = re.compile(r"[a-z_]+|(errno|poll|signal|unistd|(arpa|netinet|sys)/\w+)\.h")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
@@ -43,7 +43,7 @@ def objection(includer: Path, name: str) -> str | None:
     layer = includer.parts[0]
     header = resolve(name, includer)
     if header is None:
-        exposed = is_public(includer) and HIDDEN_LIBRARIES.match(name)
+        exposed = is_public(includer) and not STANDARD_HEADER.fullmatch(name)
         return "a public header may not expose a dependency" if exposed else None
     owner = header.parts[0]
     if owner != layer and owner not in BELOW[layer]:
