@@ -2,6 +2,7 @@ weft_test(
   runtime_test
   context_test.cc
   diagnostics_test.cc
+  failure_test.cc
   net_test.cc
   scheduler_test.cc
   simulation_test.cc

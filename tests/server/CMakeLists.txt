@@ -1,4 +1,4 @@
-weft_test(server_test connection_test.cc handler_test.cc overload_test.cc parsing_test.cc LIBRARIES weft::http
+weft_test(server_test connection_test.cc failure_test.cc handler_test.cc overload_test.cc parsing_test.cc LIBRARIES weft::http
           weft_http2_client weft_llhttp Boost::context fmt::fmt OpenSSL::SSL)
 
 # The sanitizers have a malloc of their own.
