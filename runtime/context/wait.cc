@@ -46,6 +46,11 @@ Scope::Options scope_options(Waiter& self, TimePoint deadline) noexcept {
   return {deadline, false, &self};
 }
 
+bool is_background() noexcept {
+  const Worker* worker = Worker::current();
+  return worker && worker->is_background();
+}
+
 void yield_now() noexcept {
   Worker* worker = Worker::current();
   if (!worker) return std::this_thread::yield();

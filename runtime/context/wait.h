@@ -31,6 +31,9 @@ inline bool is_interrupted(Waiter& self) noexcept {
 /// unwinding.
 Scope::Options scope_options(Waiter& self, TimePoint deadline) noexcept;
 
+/// Whether the caller has used up a slice since it last waited. It is runtime code.
+bool is_background() noexcept;
+
 /// Yields, whatever the context.
 void yield_now() noexcept;
 

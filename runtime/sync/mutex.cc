@@ -9,6 +9,7 @@
 
 namespace weft {
 
+using detail::is_background;
 using detail::QueuedWait;
 using detail::Waiter;
 
@@ -21,11 +22,6 @@ constexpr int kSpins = 20;
 enum Standing : std::ptrdiff_t { kFirstTry, kPassedOver, kBackground };
 
 std::uintptr_t token_of(const Waiter& waiter) noexcept { return reinterpret_cast<std::uintptr_t>(&waiter); }
-
-bool is_background() noexcept {
-  const detail::Worker* worker = detail::Worker::current();
-  return worker && worker->is_background();
-}
 
 }  // namespace
 

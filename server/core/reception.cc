@@ -2,6 +2,7 @@
 
 #include <weft/log.h>
 
+#include "runtime/context/wait.h"
 #include "server/message/syntax.h"
 
 namespace weft::detail {
@@ -9,11 +10,6 @@ namespace {
 
 constexpr Refusal kOverloaded{503, "The server has more requests than it can serve.",
                               RefusalCause::kQueueTime};
-
-bool is_in_background() noexcept {
-  const RuntimeSection section;
-  return Worker::current()->is_background();
-}
 
 }  // namespace
 
@@ -64,7 +60,12 @@ std::string_view Reception::given_id(const RequestHead& head) noexcept {
 
 void Reception::report_cost(Exchange& exchange) noexcept {
   const Duration took = now() - std::exchange(exchange.weighed_since, kNever);
-  shedder_.weigh(exchange.route->counters, took, is_in_background());
+  bool used_a_slice = false;
+  {
+    const RuntimeSection section;
+    used_a_slice = is_background();
+  }
+  shedder_.weigh(exchange.route->counters, took, used_a_slice);
 }
 
 TimePoint Reception::record(Exchange& exchange, int status, TimePoint arrived) {
