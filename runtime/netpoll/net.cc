@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <iterator>
 #include <new>
 #include <stdexcept>
 
@@ -157,9 +158,10 @@ Listener::Listener(std::string_view address) {
                   detail::resolve({"0.0.0.0", wanted.port}, where).front()};
   } else {
     // For "localhost", clients that try only one address try that of IPv4.
-    candidates = resolve(wanted, where);
-    std::ranges::stable_partition(candidates,
-                                  [](const SocketAddress& each) { return each.family() == AF_INET; });
+    const std::vector<SocketAddress> found = resolve(wanted, where);
+    const auto is_ipv4 = [](const SocketAddress& each) { return each.family() == AF_INET; };
+    std::ranges::copy_if(found, std::back_inserter(candidates), is_ipv4);
+    std::ranges::remove_copy_if(found, std::back_inserter(candidates), is_ipv4);
   }
   std::error_code error;
   for (const SocketAddress& candidate : candidates) {
