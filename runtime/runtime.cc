@@ -63,6 +63,7 @@ RuntimeState::~RuntimeState() {
     fatal("a Runtime was destroyed by one of its own fibers. Destroy it on the thread that made it.");
   }
   root_->withdraw();
+  root_->turn_guests_away();
   cancel_and_join(kNever);
   stop_threads();
 }
@@ -86,6 +87,10 @@ void RuntimeState::stop_threads() noexcept {
 }
 
 void run(const RuntimeOptions& options, FunctionRef fn, std::source_location where) {
+  if (Waiter::current().fiber()) {
+    throw std::logic_error(
+        "weft::run starts a runtime of its own; on a fiber, call the function itself, or use weft::async");
+  }
   Runtime runtime{options};
   RuntimeState& state = RuntimeState::of(runtime);
   DeadlockWatch watch{state.root()};

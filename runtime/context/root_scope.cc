@@ -1,5 +1,7 @@
 #include "runtime/context/root_scope.h"
 
+#include <thread>
+
 #include "runtime/sched/section.h"
 
 namespace weft::detail {
@@ -33,6 +35,25 @@ void RootScope::withdraw() noexcept {
   RootScope** link = &oldest_offered;
   while (*link && *link != this) link = &(*link)->next_offered_;
   if (*link) *link = next_offered_;
+}
+
+// A thread of the blocking pool works for a fiber, which keeps the runtime going.
+RootScope::Guest::Guest(RootScope& root) noexcept {
+  const bool is_always_welcome = root.owned_scheduler_.blocking_pool().is_own_thread();
+  std::uint32_t guests = root.guests_.load();
+  do {
+    if (guests >= kNoMoreGuests && !is_always_welcome) return;
+  } while (!root.guests_.compare_exchange_weak(guests, guests + 1));
+  host_ = &root;
+}
+
+RootScope::Guest::~Guest() {
+  if (host_) --host_->guests_;
+}
+
+void RootScope::turn_guests_away() noexcept {
+  guests_ |= kNoMoreGuests;
+  while (guests_ != kNoMoreGuests) std::this_thread::sleep_for(20us);
 }
 
 void Ambient::borrow_root() noexcept {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
 #include <weft/runtime.h>
 
 #include "runtime/context/scope.h"
@@ -18,13 +21,34 @@ class RootScope final : public Scope {
   void offer() noexcept;
   void withdraw() noexcept;
 
+  /// A guest is a thread outside the runtime, for as long as it starts a fiber there. The runtime stops once
+  /// it has no fibers, so it must first know that none is on its way.
+  class Guest {
+   public:
+    explicit Guest(RootScope& root) noexcept;
+    Guest(const Guest&) = delete;
+    Guest& operator=(const Guest&) = delete;
+    ~Guest();
+
+    bool is_admitted() const noexcept { return host_ != nullptr; }
+
+   private:
+    RootScope* host_ = nullptr;
+  };
+
+  /// Admits no more guests, and blocks the thread until the last has left.
+  void turn_guests_away() noexcept;
+
  private:
   friend class Ambient;
+
+  static constexpr std::uint32_t kNoMoreGuests = std::uint32_t{1} << 31;
 
   ~RootScope() override = default;
 
   Scheduler owned_scheduler_;
   RootScope* next_offered_ = nullptr;
+  std::atomic<std::uint32_t> guests_{0};  // How many there are, plus kNoMoreGuests.
 };
 
 /// The scope under which a waiter makes new ones: its own, or for a plain thread without one, the root of the

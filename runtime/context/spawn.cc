@@ -81,27 +81,42 @@ class ClosureFiber final : public Fiber {
   bool runs_when_starved_;
 };
 
-void require_runtime(const Scope* scope) {
-  if (!scope || !scope->scheduler() || scope->scheduler()->dispatcher().is_stopping()) {
-    throw std::logic_error(
-        "no runtime to start a fiber on: call this inside weft::run, or while a weft::Runtime lives");
-  }
+[[noreturn]] void throw_no_runtime() {
+  throw std::logic_error(
+      "no runtime to start a fiber on: call this inside weft::run, or while a weft::Runtime lives");
+}
+
+[[gnu::always_inline]] inline void start_fiber(Scope& home, const SpawnOptions& options, Closure closure,
+                                               std::source_location where) {
+  auto* fiber = new (*closure.type) ClosureFiber(options, closure, where);
+  if (options.group) options.group->child_started();
+  fiber->start(home);
+}
+
+[[gnu::noinline]] void start_as_guest(Scope* home, const SpawnOptions& options, Closure closure,
+                                      std::source_location where) {
+  if (!home || !home->scheduler()) throw_no_runtime();
+  const RootScope::Guest guest{RootScope::above(*home)};
+  if (!guest.is_admitted()) throw_no_runtime();
+  start_fiber(*home, options, closure, where);
 }
 
 }  // namespace
 
 void spawn_in(Scope* home, const SpawnOptions& options, Closure closure, std::source_location where) {
-  require_runtime(home);
-  auto* fiber = new (*closure.type) ClosureFiber(options, closure, where);
-  if (options.group) options.group->child_started();
-  fiber->start(*home);
+  // One of the runtime's own fibers keeps it from stopping.
+  const Worker* worker = Worker::current();
+  if (!worker || !home || home->scheduler() != &worker->scheduler()) [[unlikely]] {
+    return start_as_guest(home, options, closure, where);
+  }
+  start_fiber(*home, options, closure, where);
 }
 
 void spawn(Lifetime lifetime, Closure closure, std::source_location where) {
   const Ambient ambient{Waiter::current()};
   if (lifetime == Lifetime::kContext) return spawn_in(ambient.get(), {}, closure, where);
 
-  require_runtime(ambient.get());
+  if (!ambient.scheduler()) throw_no_runtime();
   const bool daemon = lifetime == Lifetime::kDaemon;
   const Owned<> home{new Scope(&RootScope::above(*ambient.get()), {})};
   home->detach_from(*ambient.get(), !daemon);

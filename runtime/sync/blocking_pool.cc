@@ -16,6 +16,8 @@ namespace {
 
 constexpr Duration kIdleLifetime = 10s;
 
+thread_local const BlockingPool* pool_of_this_thread = nullptr;
+
 /// Adds one to a gauge for the rest of the block.
 class Counted {
  public:
@@ -88,6 +90,7 @@ void BlockingPool::submit(Call& call) {
 
 void BlockingPool::serve(std::list<std::thread>::iterator self) noexcept {
   pthread_setname_np(pthread_self(), name_);
+  pool_of_this_thread = this;
   std::unique_lock guard{mutex_};
   while (changed_.wait_for(guard, kIdleLifetime, [this] { return !calls_.empty() || stopping_; })) {
     if (stopping_) return;
@@ -105,6 +108,8 @@ void BlockingPool::serve(std::list<std::thread>::iterator self) noexcept {
   threads_.erase(self);
   --thread_count_;
 }
+
+bool BlockingPool::is_own_thread() const noexcept { return pool_of_this_thread == this; }
 
 void BlockingPool::stop() noexcept {
   {

@@ -23,6 +23,9 @@ class BlockingPool {
   /// Joins the threads. No call may be running.
   void stop() noexcept;
 
+  /// Whether the caller is one of its threads.
+  bool is_own_thread() const noexcept;
+
   int busy() const noexcept { return busy_.load(std::memory_order_relaxed); }
   int queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
   int threads() const noexcept { return thread_count_.load(std::memory_order_relaxed); }
