@@ -155,6 +155,8 @@ std::optional<std::uint64_t> seed_from_environment() {
 void simulate(const testing::Options& options, FunctionRef fn, std::source_location where) {
   if (Worker::current())
     throw std::logic_error("testing::run must be called on a plain thread, not in a fiber");
+  if (options.seeds == 0 || options.max_switches == 0)
+    throw std::invalid_argument("testing::run's seeds and max_switches must be at least 1");
   install_signal_handlers();
   const SignalStack signal_stack;
 

@@ -14,7 +14,8 @@ void run_blocking(FunctionRef fn, std::source_location where);
 }  // namespace detail
 
 /// Runs `fn` on one of a bounded pool of threads, in the caller's context, and waits for its result or its
-/// exception. Cancellation ends the wait only while the call is queued, so `fn` may borrow locals.
+/// exception. Cancellation ends the wait only while the call is queued, so `fn` may borrow locals. To
+/// interrupt the call itself, use Context::stop_token. On a plain thread it runs in place.
 ///
 /// A blocking call is safe without this, but costs a worker thread each. This bounds how many run at once.
 template <class Fn>
@@ -23,12 +24,13 @@ detail::ResultOf<Fn> blocking(Fn fn, std::source_location where = std::source_lo
   detail::run_blocking([&] { result.store(fn); }, where);
   return result.take();
 }
+void blocking(auto, detail::Argument auto, auto...) = delete;  // Capture the arguments in a lambda.
 
 /// Keeps the calling fiber on its thread, and other fibers off it, for the rest of the block. Use it to wait
 /// while holding a `std::` lock or a `thread_local`. The thread counts against `max_threads`. It nests.
-class [[nodiscard]] ThreadLock {
+class ThreadLock {
  public:
-  ThreadLock() noexcept;
+  [[nodiscard("name it, or it ends at once")]] ThreadLock() noexcept;
   ThreadLock(const ThreadLock&) = delete;
   ThreadLock& operator=(const ThreadLock&) = delete;
   ~ThreadLock();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <source_location>
 #include <stdexcept>
+#include <type_traits>
 #include <utility>
 
 #include <weft/detail/channel.h>
@@ -21,12 +22,22 @@ class ChannelClosed : public std::runtime_error {
 /// Passes values between fibers and threads, in order.
 ///
 /// As in Go it is a handle: copies refer to the same channel, so a fiber may capture it by value. A value is
-/// delivered exactly once, or the send throws and leaves it untouched. Moving a T must not throw.
+/// delivered exactly once, or the send throws and leaves it untouched. Values that are still buffered go with
+/// the last copy.
 template <class T>
 class Channel {
+  static_assert(std::is_object_v<T> && !std::is_const_v<T>,
+                "A Channel holds plain values. Send a pointer for a reference, and a bool for void.");
+
  public:
-  /// Holds up to `capacity` values. With none, each send waits for its receiver.
-  explicit Channel(std::size_t capacity) : state_(detail::make_channel(detail::kValueTypeOf<T>, capacity)) {}
+  /// Holds up to `capacity` values, for which it allocates now. With none, each send waits for its receiver.
+  explicit Channel(std::size_t capacity) : state_(detail::make_channel(detail::kValueTypeOf<T>, capacity)) {
+    // Here, since a T that holds a Channel<T> is still incomplete above.
+    static_assert(
+        std::is_nothrow_move_constructible_v<T>,
+        "A Channel's values must move without throwing. Give the type a noexcept move constructor, or "
+        "send a std::unique_ptr to it.");
+  }
   Channel() : Channel(0) {}
 
   // No move operations, so that no handle is ever empty.
@@ -48,13 +59,13 @@ class Channel {
     return value;
   }
 
-  // The rest ignore the context, and wait only for the channel's own lock.
+  // These ignore the context, and wait only for the channel's own lock.
 
-  /// Sends if there is room or a waiting receiver. Throws ChannelClosed.
+  /// Sends if there is room or a waiting receiver, and returns whether it did. Throws ChannelClosed.
   bool try_send(T&& value) const { return detail::try_transfer(sending(value)); }
   bool try_send(const T& value) const { return try_send(T(value)); }
 
-  /// Receives if a value is ready.
+  /// Receives if a value is ready. To tell empty from closed, use `select` with `on_default`.
   std::optional<T> try_receive() const {
     std::optional<T> value;
     detail::try_transfer(receiving(value));
@@ -68,7 +79,7 @@ class Channel {
   std::size_t size() const { return detail::channel_size(*state_); }
   std::size_t capacity() const noexcept { return detail::channel_capacity(*state_); }
 
-  /// Lets a range-for receive until the channel is closed and drained.
+  /// Lets a range-for receive until the channel is closed and drained. `begin` and each step wait.
   class iterator {
    public:
     using value_type = T;

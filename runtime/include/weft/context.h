@@ -6,13 +6,15 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <type_traits>
+#include <utility>
 
 #include <weft/detail/function.h>
 #include <weft/time.h>
 
 namespace weft {
 
-/// Why a context ended.
+/// Why a context ended. Later versions may add causes.
 enum class Cause : std::uint8_t {
   kClientGone = 1,
   kDeadline,
@@ -83,7 +85,7 @@ class Context {
 
   /// Why it ended, or nothing while it goes on.
   std::optional<Cause> cause() const noexcept;
-  bool cancelled() const noexcept { return cause().has_value(); }
+  [[nodiscard]] bool cancelled() const noexcept { return cause().has_value(); }
 
   /// The earliest deadline of the request and the Timeouts around it.
   std::optional<TimePoint> deadline() const noexcept;
@@ -91,11 +93,14 @@ class Context {
   /// The innermost ContextValue<T>, or null. It lives as long as this context.
   template <class T>
   const T* value() const noexcept {
-    return static_cast<const T*>(find(&detail::kTypeKey<T>));
+    return static_cast<const T*>(find(&detail::kTypeKey<std::remove_cv_t<T>>));
   }
 
   /// A token for code that knows only the standard library. The stop is requested, and its callbacks run, on
-  /// a fiber of their own just after the context ends.
+  /// a fiber of their own just after the context ends; one that is registered after that runs in place. A
+  /// callback may block its thread, but must not wait in weft: ~stop_callback knows it by its thread.
+  ///
+  /// Outside any context the token never stops. Throws std::logic_error if there is no runtime for the fiber.
   std::stop_token stop_token() const;
 
  private:
@@ -105,27 +110,31 @@ class Context {
   detail::Scope* scope_;  // Null on a plain thread, outside any block that makes a context.
 };
 
-/// Bounds every wait for the rest of the block, children's included. Fibers that `go` started in the block
-/// are cancelled at its end.
-class [[nodiscard]] Timeout : detail::ScopeGuard {
+// The three below are local variables. One that ends out of order, or on another fiber, aborts.
+
+/// Bounds every wait for the rest of the block, children's included. It cannot put off an outer deadline.
+/// Fibers that `go` started in the block are cancelled at its end.
+class Timeout : detail::ScopeGuard {
  public:
-  explicit Timeout(Duration limit);
-  explicit Timeout(TimePoint deadline) : ScopeGuard(deadline) {}
+  [[nodiscard("name it, or it ends at once")]] explicit Timeout(Duration limit);
+  [[nodiscard("name it, or it ends at once")]] explicit Timeout(TimePoint deadline) : ScopeGuard(deadline) {}
 };
 
 /// Hides the context's end, and its deadline, for the rest of the block: for clean-up that must wait, and for
 /// steps that must not be parted. A Timeout inside it works as usual, and is the way to bound it.
-class [[nodiscard]] Shield : detail::ScopeGuard {
+/// Fibers that `go` started in the block are cancelled at its end.
+class Shield : detail::ScopeGuard {
  public:
-  Shield() : ScopeGuard(Shielded{}) {}
+  [[nodiscard("name it, or it ends at once")]] Shield() : ScopeGuard(Shielded{}) {}
 };
 
 /// Adds a value to the context for the rest of the block. Its type is its key. Fibers started in the block,
 /// detached ones too, keep it for as long as they live.
 template <class T>
-class [[nodiscard]] ContextValue : detail::ScopeGuard {
+class ContextValue : detail::ScopeGuard {
  public:
-  explicit ContextValue(T value) : ScopeGuard(&detail::kTypeKey<T>, std::make_shared<T>(std::move(value))) {}
+  [[nodiscard("name it, or it ends at once")]] explicit ContextValue(T value)
+      : ScopeGuard(&detail::kTypeKey<std::remove_cv_t<T>>, std::make_shared<T>(std::move(value))) {}
 };
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 // Starting fibers that nobody joins. To borrow locals or get a result, see task.h.
 //
-// On a plain thread these use the oldest Runtime alive, and throw std::logic_error if there is none.
+// On a plain thread these use the oldest Runtime alive, and throw std::logic_error if there is none. They do
+// not wait, and start the fiber even if its context has ended.
 #pragma once
 
 #include <source_location>
@@ -15,7 +16,9 @@ namespace detail {
 enum class Lifetime { kContext, kDetached, kDaemon };
 void spawn(Lifetime lifetime, Closure closure, std::source_location where);
 
-struct Daemon {};
+struct Daemon {
+  explicit Daemon() = default;
+};
 
 }  // namespace detail
 
@@ -25,6 +28,7 @@ template <class Fn>
 void go(Fn fn, std::source_location where = std::source_location::current()) {
   detail::spawn(detail::Lifetime::kContext, detail::Closure::of(fn), where);
 }
+void go(auto, detail::Argument auto, auto...) = delete;  // Capture the arguments in a lambda.
 
 /// Like `go`, but only the end of the runtime cancels it. It keeps the context's values. If it is alive a
 /// second after the request that started it has ended, it is counted as an orphan.
@@ -32,8 +36,10 @@ template <class Fn>
 void detach(Fn fn, std::source_location where = std::source_location::current()) {
   detail::spawn(detail::Lifetime::kDetached, detail::Closure::of(fn), where);
 }
+void detach(auto, detail::Argument auto, auto...) = delete;  // Capture the arguments in a lambda.
 
-inline constexpr detail::Daemon daemon;
+/// The tag of the overload below.
+inline constexpr detail::Daemon daemon{};
 
 /// Like `detach`, for a fiber that is meant to live on: it is never an orphan.
 template <class Fn>

@@ -27,6 +27,7 @@ class FiberLocal {
   FiberLocal(const FiberLocal&) = delete;
   FiberLocal& operator=(const FiberLocal&) = delete;
 
+  /// The caller's T. Its first use throws what T's constructor does.
   T& operator*() const { return *static_cast<T*>(detail::find_or_create_local(key_, kType)); }
   T* operator->() const { return &**this; }
 

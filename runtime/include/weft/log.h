@@ -22,6 +22,7 @@ enum class Level { kDebug, kInfo, kWarn, kError };
 /// A key and its value. It borrows its strings, so make it in the call that logs it.
 class Field {
  public:
+  /// Later versions may add alternatives.
   using Value = std::variant<std::string_view, std::int64_t, std::uint64_t, double, bool>;
 
   Field(std::string_view key, std::string_view value) noexcept : key_{key}, value_{value} {}

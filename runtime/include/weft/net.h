@@ -2,7 +2,7 @@
 //
 // Failures throw std::system_error, and cancellation throws Cancelled. The overloads that take a
 // std::error_code report both there instead, the latter as std::errc::operation_canceled. On a plain thread,
-// waiting needs a Runtime to be alive.
+// waiting needs a Runtime to be alive, or it throws std::logic_error.
 #pragma once
 
 #include <cstddef>
@@ -81,11 +81,13 @@ class Stream {
   detail::Descriptor descriptor_;
 };
 
-/// A listening TCP socket. One fiber accepts at a time.
+/// A listening TCP socket. One fiber accepts at a time. To stop it, cancel it: as with a Stream, nobody may
+/// be using it when it is closed, moved or destroyed.
 class Listener {
  public:
   /// Listens on "HOST:PORT", where HOST is an IPv4 address, an IPv6 one in brackets, a name, or empty for
-  /// every address. Port 0 picks a free one. Throws std::invalid_argument if it is not of that form.
+  /// every address. Port 0 picks a free one. Throws std::invalid_argument if it is not of that form. It
+  /// waits only to resolve a name.
   explicit Listener(std::string_view address);
 
   /// Waits for a connection.
@@ -93,11 +95,14 @@ class Listener {
   Stream accept(std::error_code& error,
                 std::source_location where = std::source_location::current()) noexcept;
 
-  /// Where it listens, in the form that `dial` takes.
+  /// Where it listens, in the form that `dial` takes. Empty, and zero, once it is closed.
   std::string address() const;
   std::uint16_t port() const;
 
   void close() noexcept { descriptor_ = {}; }
+  bool is_open() const noexcept { return static_cast<bool>(descriptor_); }
+
+  /// For socket options. The listener keeps owning it.
   int native_handle() const noexcept { return descriptor_.fd(); }
 
  private:
@@ -112,8 +117,10 @@ Stream dial(std::string_view address, std::source_location where = std::source_l
 Stream dial(std::string_view address, std::error_code& error,
             std::source_location where = std::source_location::current()) noexcept;
 
-/// Waits until another library's descriptor can be read, or has failed or hung up. It must stay open
-/// meanwhile.
+/// Waits until another library's descriptor can be read, or has failed or hung up. Like poll(), it returns at
+/// once if that is so already, and any number of fibers may wait on one descriptor. That must stay open
+/// during the call, but nothing is kept of it afterwards: it may then be closed, or awaited on another
+/// Runtime.
 void wait_readable(int fd, std::source_location where = std::source_location::current());
 void wait_readable(int fd, std::error_code& error,
                    std::source_location where = std::source_location::current()) noexcept;

@@ -6,6 +6,7 @@
 #include <source_location>
 #include <utility>
 
+#include <weft/sync.h>
 #include <weft/task.h>
 
 namespace weft {
@@ -18,7 +19,7 @@ struct RuntimeOptions {
   /// How many fibers run at once. Zero follows the affinity mask and the CPU limit, as they change.
   int procs = 0;
   /// The CPU limit, for one that the process cannot see. By default it is the cgroup's.
-  std::optional<double> cpu_limit;
+  std::optional<double> cpu_limit{};
   /// Spend the CPU limit evenly, rather than be frozen by the kernel for the rest of each period.
   bool pacing = true;
   /// Take the processor from a fiber that computes for longer than its slice. This uses SIGURG.
@@ -39,10 +40,12 @@ class Runtime {
   explicit Runtime(const RuntimeOptions& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  /// Cancels every fiber and waits for them all. None of them may be the caller.
+  /// Cancels every fiber and waits for them all. None of them may be the caller. From now on, a spawn from
+  /// outside the runtime throws std::logic_error.
   ~Runtime();
 
-  /// Runs `fn` on a new fiber of this runtime, in a context of its own. Any thread may call it.
+  /// Runs `fn` on a new fiber of this runtime, in a context of its own. Any thread may call it, and the
+  /// Task may outlive the runtime.
   template <class Fn>
   Task<detail::ResultOf<Fn>> async(Fn fn, std::source_location where = std::source_location::current()) {
     return {root(), fn, where};
@@ -72,6 +75,8 @@ void run(const RuntimeOptions& options, FunctionRef fn, std::source_location whe
 /// Starts a runtime, runs `fn` on its first fiber, then cancels and waits for the fibers that are left.
 /// Returns the result of `fn` or rethrows its exception. If every fiber waits and nothing can wake one, it
 /// cancels them and throws Deadlock, which names them all.
+///
+/// Throws what Runtime's constructor does, and std::logic_error on a fiber.
 template <class Fn>
 detail::ResultOf<Fn> run(const RuntimeOptions& options, Fn fn,
                          std::source_location where = std::source_location::current()) {

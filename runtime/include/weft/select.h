@@ -13,7 +13,8 @@
 #include <utility>
 
 #include <weft/channel.h>
-#include <weft/sync.h>
+#include <weft/detail/function.h>
+#include <weft/time.h>
 
 namespace weft {
 
@@ -45,7 +46,9 @@ struct ReceiveCase {
 template <class T, class Value, class Fn>
 struct SendCase {
   Transfer transfer() noexcept { return ChannelAccess::sending(channel, value); }
-  void run() { fn(); }
+  void run() {
+    if constexpr (takes_no_arguments<Fn>()) fn();
+  }
 
   const Channel<T>& channel;
   Value value;
@@ -56,12 +59,17 @@ struct SendCase {
 template <class Fn>
 struct FallbackCase {
   Transfer transfer() noexcept { return {}; }
-  void run() { fn(); }
+  void run() {
+    if constexpr (takes_no_arguments<Fn>()) fn();
+  }
 
   TimePoint deadline;
   Fn fn;
   std::source_location where;
 };
+
+template <class Case>
+concept SelectCase = requires(Case c) { c.transfer(); };
 
 template <class Case>
 concept Fallback = requires(Case c) { c.deadline; };
@@ -70,8 +78,8 @@ concept Fallback = requires(Case c) { c.deadline; };
 
 /// Calls `fn` with the value, or with nothing if the channel is closed and drained.
 template <class T, class Fn>
-auto on_receive(const Channel<T>& channel, Fn fn,
-                std::source_location where = std::source_location::current()) {
+[[nodiscard("pass it to select")]] auto on_receive(
+    const Channel<T>& channel, Fn fn, std::source_location where = std::source_location::current()) {
   static_assert(std::is_invocable_v<Fn&, std::optional<T>>,
                 "on_receive's function takes a std::optional<T>, which is empty once the channel is closed.");
   return detail::ReceiveCase<T, Fn>{channel, std::move(fn), where};
@@ -80,33 +88,39 @@ auto on_receive(const Channel<T>& channel, Fn fn,
 /// Sends the value, then calls `fn`. The value is moved from only if this case is chosen. If the channel is
 /// closed, choosing this case throws ChannelClosed.
 template <class T, class Fn>
-auto on_send(const Channel<T>& channel, std::type_identity_t<T>&& value, Fn fn,
-             std::source_location where = std::source_location::current()) {
+[[nodiscard("pass it to select")]] auto on_send(
+    const Channel<T>& channel, std::type_identity_t<T>&& value, Fn fn,
+    std::source_location where = std::source_location::current()) {
   return detail::SendCase<T, T&, Fn>{channel, value, std::move(fn), where};
 }
 
 template <class T, class Fn>
-auto on_send(const Channel<T>& channel, const std::type_identity_t<T>& value, Fn fn,
-             std::source_location where = std::source_location::current()) {
+[[nodiscard("pass it to select")]] auto on_send(
+    const Channel<T>& channel, const std::type_identity_t<T>& value, Fn fn,
+    std::source_location where = std::source_location::current()) {
   return detail::SendCase<T, T, Fn>{channel, value, std::move(fn), where};
 }
 
 /// Calls `fn` if no other case is ready within `limit`.
 template <class Fn>
-auto on_timeout(Duration limit, Fn fn, std::source_location where = std::source_location::current()) {
+[[nodiscard("pass it to select")]] auto on_timeout(
+    Duration limit, Fn fn, std::source_location where = std::source_location::current()) {
   return detail::FallbackCase<Fn>{detail::deadline_after(limit), std::move(fn), where};
 }
 
 /// Calls `fn` if no other case is ready now.
 template <class Fn>
-auto on_default(Fn fn, std::source_location where = std::source_location::current()) {
+[[nodiscard("pass it to select")]] auto on_default(
+    Fn fn, std::source_location where = std::source_location::current()) {
   return detail::FallbackCase<Fn>{TimePoint::min(), std::move(fn), where};
 }
 
 /// Waits until a case is ready, runs exactly that one and returns its position. Among ready cases it chooses
-/// at random. Write the cases in the call itself, since they borrow their arguments.
-template <class... Cases>
-std::size_t select(Cases... cases) {
+/// at random. It throws what that case's function does. If it is cancelled, nothing was sent or received.
+template <detail::SelectCase... Cases>
+std::size_t select(Cases&&... cases) {
+  static_assert((... && !std::is_reference_v<Cases>),
+                "Write the cases in the call of select itself, since they borrow their arguments.");
   static_assert(sizeof...(Cases) > 0, "select needs a case.");
   static_assert((0 + ... + detail::Fallback<Cases>) <= 1,
                 "select takes one on_timeout or on_default at most.");

@@ -1,14 +1,17 @@
 // Locks that park the fiber rather than its thread. They fit std::scoped_lock, std::unique_lock and
 // std::shared_lock, may be held across a wait, and may be shared with plain threads and other runtimes.
+// None can be copied or moved, and nobody may be waiting on one when it is destroyed.
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <source_location>
 #include <stdexcept>
+#include <utility>
 
 #include <weft/detail/function.h>
 #include <weft/detail/wait_queue.h>
@@ -18,7 +21,6 @@ namespace weft {
 
 namespace detail {
 class Waiter;
-TimePoint deadline_after(Duration duration) noexcept;
 }  // namespace detail
 
 /// Fibers wait for each other. The message names each of them and where it waits.
@@ -27,14 +29,16 @@ class Deadlock : public std::logic_error {
   using std::logic_error::logic_error;
 };
 
-/// Mutual exclusion. Only the fiber that locked it may unlock it, and it must do so before it ends.
+/// Mutual exclusion. Only the fiber that locked it may unlock it, and it must do so before it ends: otherwise
+/// the program aborts.
 class Mutex {
  public:
   constexpr Mutex() noexcept = default;
 
-  /// Waits for the lock, whatever the context. Throws Deadlock if that would close a cycle of Mutexes.
+  /// Waits for the lock, whatever the context. Throws Deadlock if that would close a cycle of Mutexes,
+  /// as locking it twice does.
   void lock(std::source_location where = std::source_location::current());
-  bool try_lock() noexcept;
+  [[nodiscard]] bool try_lock() noexcept;
   void unlock() noexcept;
 
  private:
@@ -47,17 +51,18 @@ class Mutex {
   detail::WaitQueue queue_;
 };
 
-/// Many readers or one writer, served in order of arrival. Locking waits whatever the context.
+/// Many readers or one writer, served in order of arrival. Locking waits whatever the context. It is not
+/// recursive, even for readers, and finds no cycles. Unlocking it in a way in which it is not locked aborts.
 class SharedMutex {
  public:
   constexpr SharedMutex() noexcept = default;
 
   void lock(std::source_location where = std::source_location::current());
-  bool try_lock() noexcept;
+  [[nodiscard]] bool try_lock() noexcept;
   void unlock() noexcept;
 
   void lock_shared(std::source_location where = std::source_location::current());
-  bool try_lock_shared() noexcept;
+  [[nodiscard]] bool try_lock_shared() noexcept;
   void unlock_shared() noexcept;
 
  private:
@@ -71,6 +76,7 @@ class SharedMutex {
 };
 
 /// Waits for a condition that a Mutex guards. Each wait locks the Mutex again before it returns or throws.
+/// It throws std::logic_error if the lock is not held.
 class ConditionVariable {
  public:
   constexpr ConditionVariable() noexcept = default;
@@ -123,11 +129,12 @@ class Semaphore {
 
   /// Waits for a permit. If it throws, it took none.
   void acquire(std::source_location where = std::source_location::current());
-  bool try_acquire() noexcept;
+  [[nodiscard]] bool try_acquire() noexcept;
+  /// Anybody may release, and more than there were at first.
   void release(std::size_t permits = 1) noexcept;
 
   void lock(std::source_location where = std::source_location::current()) { acquire(where); }
-  bool try_lock() noexcept { return try_acquire(); }
+  [[nodiscard]] bool try_lock() noexcept { return try_acquire(); }
   void unlock() noexcept { release(); }
 
  private:
@@ -159,7 +166,7 @@ class Once {
   constexpr Once() noexcept = default;
 
   /// Runs `fn` unless a call has already succeeded, and waits while another is running. If `fn` throws, the
-  /// next caller tries its own. After a success it neither waits nor throws.
+  /// next caller tries its own. After a success it neither waits nor throws. `fn` must not call this Once.
   template <class Fn>
   void call(Fn fn, std::source_location where = std::source_location::current()) {
     if (!done_.load(std::memory_order_acquire)) call_in_turn(fn, where);

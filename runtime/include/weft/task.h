@@ -1,4 +1,7 @@
 // Fibers that end before the block that started them does, and so may borrow its earlier locals.
+//
+// On a plain thread these use the oldest Runtime alive. Starting one throws std::logic_error if there is
+// none.
 #pragma once
 
 #include <cstddef>
@@ -55,9 +58,11 @@ class TaskGroup {
   void spawn(Fn fn, std::source_location where = std::source_location::current()) {
     spawn_closure(detail::Closure::of(fn), where);
   }
+  void spawn(auto, detail::Argument auto, auto...) = delete;  // Capture the arguments in a lambda.
 
   /// Waits for every child, then rethrows the first failure. If the caller's context ends first, it cancels
-  /// the children, waits for them and throws Cancelled. No child is running when it returns or throws.
+  /// the children, waits for them and throws Cancelled. No child is running when it returns or throws,
+  /// so a child must not call it.
   void wait(std::source_location where = std::source_location::current());
 
   /// Cancels the children, later ones too. That is no failure: `wait` returns normally.
@@ -75,10 +80,12 @@ class Task;
 /// Runs `fn` on a new fiber, in a context that ends with the caller's, with the Task, or when `fn` returns.
 template <class Fn>
 Task<detail::ResultOf<Fn>> async(Fn fn, std::source_location where = std::source_location::current());
+void async(auto, detail::Argument auto, auto...) = delete;  // Capture the arguments in a lambda.
 
 /// A fiber and its result. Dropping it cancels the fiber, waits for it, and logs a failure that nobody saw.
+/// So does assigning to it. One that was moved from has no fiber: it is done, and `get` throws.
 template <class T>
-class [[nodiscard]] Task {
+class [[nodiscard("dropping a Task cancels it: keep it, or use weft::go")]] Task {
  public:
   Task(Task&&) noexcept = default;
   Task& operator=(Task&& other) noexcept {
@@ -95,9 +102,9 @@ class [[nodiscard]] Task {
   }
 
   /// Whether the fiber has ended.
-  bool done() const noexcept { return handle_.done(); }
+  [[nodiscard]] bool done() const noexcept { return handle_.done(); }
 
-  /// Ends the fiber's context, without waiting.
+  /// Ends the fiber's context, without waiting. `get` then throws Cancelled, if that stopped the fiber.
   void cancel() noexcept { handle_.cancel(); }
 
  private:

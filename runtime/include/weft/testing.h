@@ -1,4 +1,5 @@
-// Finds ordering bugs in concurrent code, and replays them.
+// Finds ordering bugs in concurrent code, and replays them. <weft/weft.h> leaves it out, so that
+// `using namespace weft` does not make GoogleTest's `testing` ambiguous.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ struct Options {
   /// How many schedules to try, with the seeds 1, 2, 3 and so on.
   std::uint64_t seeds = 1000;
   /// Tries only this one. So does the environment variable WEFT_TEST_SEED.
-  std::optional<std::uint64_t> seed;
+  std::optional<std::uint64_t> seed{};
   /// A schedule fails as a livelock after this many switches.
   std::uint64_t max_switches = 10'000'000;
 };
@@ -45,6 +46,8 @@ namespace weft::testing {
 /// Throws Failure at the first schedule in which an exception escapes `fn` or a fiber that nobody joins, the
 /// fibers deadlock, or a fiber other than a daemon still waits after `fn` has returned. The code must not use
 /// sockets or other threads; `blocking` runs its function in place.
+///
+/// Throws std::invalid_argument for a bad option, and std::logic_error on a fiber.
 template <class Fn>
 void run(const Options& options, Fn fn, std::source_location where = std::source_location::current()) {
   detail::simulate(options, fn, where);

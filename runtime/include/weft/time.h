@@ -10,10 +10,14 @@ namespace weft {
 using Duration = std::chrono::nanoseconds;
 using TimePoint = std::chrono::steady_clock::time_point;
 
+namespace detail {
+TimePoint deadline_after(Duration duration) noexcept;
+}  // namespace detail
+
 /// The steady clock, or virtual time under testing::run.
 TimePoint now() noexcept;
 
-/// Waits for at least this long. Duration::max() is for ever.
+/// Waits for at least this long. Duration::max() waits until the context ends.
 void sleep_for(Duration duration, std::source_location where = std::source_location::current());
 
 /// Waits until this time.

@@ -1,15 +1,27 @@
 // Type erasure for callables, so that the public templates stay thin.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <new>
 #include <optional>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
 namespace weft::detail {
+
+/// The test of a user's callable. A template leaves out the call if this fails, so that it is the only error.
+template <class Fn>
+consteval bool takes_no_arguments() {
+  static_assert(std::invocable<Fn&>, "Pass a function that takes no arguments: capture what it needs.");
+  return std::invocable<Fn&>;
+}
+
+/// What std::thread would pass on to its function. A deleted overload takes it, and says what to do.
+template <class T>
+concept Argument = !std::invocable<T&> && !std::same_as<T, std::source_location>;
 
 /// Borrows a callable for the length of one call.
 class FunctionRef {
@@ -18,7 +30,9 @@ class FunctionRef {
     requires(!std::is_same_v<std::remove_cvref_t<Fn>, FunctionRef>)
   FunctionRef(Fn&& fn) noexcept
       : target_(const_cast<std::remove_cvref_t<Fn>*>(std::addressof(fn))),
-        call_([](void* target) { (*static_cast<std::remove_reference_t<Fn>*>(target))(); }) {}
+        call_([]([[maybe_unused]] void* target) {
+          if constexpr (takes_no_arguments<Fn>()) (*static_cast<std::remove_reference_t<Fn>*>(target))();
+        }) {}
 
   void operator()() const { call_(target_); }
 
@@ -50,17 +64,18 @@ struct Closure {
 
   template <class Fn>
   static Closure of(Fn& fn) noexcept {
-    static_assert(std::is_invocable_v<Fn&>, "A fiber's function takes no arguments: capture what it needs.");
-    return {&kTypeOf<Fn>, std::addressof(fn)};
+    if constexpr (takes_no_arguments<Fn>()) return {&kTypeOf<Fn>, std::addressof(fn)};
+    return {};
   }
 
   const Type* type;
   void* source;
 };
 
-/// What a callable returns, by value.
+/// What a callable returns, by value. It is void for one that cannot be called, which Result then refuses.
 template <class Fn>
-using ResultOf = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
+using ResultOf = std::remove_cvref_t<typename std::conditional_t<std::invocable<Fn&>, std::invoke_result<Fn&>,
+                                                                 std::type_identity<void>>::type>;
 
 /// Carries a result from the fiber or thread that made it to the one that wants it.
 template <class T>
@@ -81,7 +96,7 @@ class Result<void> {
  public:
   template <class Fn>
   void store(Fn& fn) {
-    fn();
+    if constexpr (takes_no_arguments<Fn>()) fn();
   }
   void take() {}
 };
