@@ -3,6 +3,7 @@ target_sources(
   PRIVATE call.cc
           client.cc
           connection_pool.cc
+          headers.cc
           outgoing.cc
           response_parser.cc
           response_reader.cc

@@ -1,5 +1,6 @@
 #include <weft/http/client.h>
 
+#include "runtime/diag/fatal.h"
 #include "server/client/call.h"
 #include "server/message/syntax.h"
 
@@ -10,19 +11,25 @@ ClientResponse::ClientResponse(ClientResponse&& other) noexcept = default;
 ClientResponse& ClientResponse::operator=(ClientResponse&& other) noexcept = default;
 ClientResponse::~ClientResponse() = default;
 
-int ClientResponse::status() const noexcept { return call_->head().status; }
+detail::Call& ClientResponse::call() const noexcept {
+  if (!call_)
+    detail::fatal("a ClientResponse was used after it was moved from. Use the one that it went to.");
+  return *call_;
+}
 
-std::optional<std::string_view> ClientResponse::header(std::string_view name) const noexcept {
+int ClientResponse::status() const noexcept { return call().head().status; }
+
+std::optional<std::string_view> ClientResponse::header(std::string_view name) const& noexcept {
   for (const Header& each : headers()) {
     if (detail::same_name(each.name, name)) return each.value;
   }
   return std::nullopt;
 }
 
-std::span<const Header> ClientResponse::headers() const noexcept { return call_->head().headers; }
-std::optional<std::uint64_t> ClientResponse::content_length() const noexcept { return call_->head().length; }
-std::string_view ClientResponse::body() { return call_->whole_body(); }
-std::size_t ClientResponse::read(std::span<char> buffer) { return call_->read(buffer); }
+std::span<const Header> ClientResponse::headers() const& noexcept { return call().head().headers; }
+std::optional<std::uint64_t> ClientResponse::content_length() const noexcept { return call().head().length; }
+std::string_view ClientResponse::body() & { return call().whole_body(); }
+std::size_t ClientResponse::read(std::span<char> buffer) { return call().read(buffer); }
 
 Client::Client(const ClientOptions& options) : pool_(std::make_shared<detail::ConnectionPool>(options)) {
   if (options.max_connections_per_host == 0 || options.max_header_size == 0)

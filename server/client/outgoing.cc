@@ -12,6 +12,9 @@
 namespace weft::detail {
 namespace {
 
+// Enough for the method, the version and the headers that the client adds.
+constexpr std::size_t kRoomForOwnHead = 160;
+
 void require_of_caller(bool holds, const char* otherwise) {
   if (!holds) throw std::invalid_argument(otherwise);
 }
@@ -66,25 +69,14 @@ bool Outgoing::is_repeatable() const noexcept {
   return !source && is_among(method, {"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"});
 }
 
-void Outgoing::write_head(std::span<const http::Header> headers) {
+void Outgoing::write_head(const http::ClientHeaders& headers) {
+  head.reserve(url.target.size() + url.authority.size() + headers.lines_.size() + kRoomForOwnHead);
   head.append(method).append(" ").append(url.target).append(" HTTP/1.1").append(kLineEnd);
-  const auto hosts = std::ranges::count_if(headers, [](auto& each) { return same_name(each.name, "host"); });
-  require_of_caller(hosts <= 1, "a request may have only one Host header");
-  if (hosts == 0) add_field("Host", url.authority);
+  if (!headers.has_host_) add_field("Host", url.authority);
+  head.append(headers.lines_);
+  wants_close = headers.wants_close_;
 
-  for (const auto& [name, value] : headers) {
-    require_of_caller(is_token(name), "a request header's name must be a token");
-    if (!is_field_value(value)) {
-      throw std::invalid_argument("the request header " + std::string{name} +
-                                  " has a CR, LF or other control character");
-    }
-    require_of_caller(!same_name(name, "content-length") && !same_name(name, "transfer-encoding"),
-                      "the client sets Content-Length and Transfer-Encoding itself");
-    wants_close |= same_name(name, "connection") && list_contains(value, "close");
-    add_field(name, value);
-  }
-
-  if (std::ranges::none_of(headers, [](auto& each) { return same_name(each.name, "x-request-id"); })) {
+  if (!headers.has_request_id_) {
     if (const std::string id = current_request_id(); !id.empty()) add_field("X-Request-Id", id);
   }
 

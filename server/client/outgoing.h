@@ -39,7 +39,7 @@ struct Outgoing {
   bool wants_close = false;
 
  private:
-  void write_head(std::span<const http::Header> headers);
+  void write_head(const http::ClientHeaders& headers);
   void add_field(std::string_view name, std::string_view value);
 };
 

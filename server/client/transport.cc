@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "runtime/netpoll/socket_io.h"
 #include "server/client/failure.h"
@@ -29,6 +30,8 @@ Transport::Transport(const Destination& destination, const http::ClientOptions& 
   }
   if (!error) return;
   throw_if_cancelled();
+  if (error == std::errc::operation_not_supported)
+    throw std::logic_error("an http::Client needs a weft::Runtime, and does not work under testing::run");
   if (error == std::errc::operation_canceled)
     throw CallFailure{FailureKind::kTimeout, "connecting took too long"};
   throw CallFailure{FailureKind::kConnect, "cannot connect: " + error.message()};

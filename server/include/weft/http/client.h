@@ -7,16 +7,17 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <weft/http/message.h>
 #include <weft/time.h>
@@ -24,6 +25,7 @@
 namespace weft::detail {
 class Call;
 class ConnectionPool;
+struct Outgoing;
 }  // namespace weft::detail
 
 namespace weft::http {
@@ -31,6 +33,7 @@ namespace weft::http {
 /// A call got no whole response. A status such as 500 is a response, and no error.
 class ClientError : public std::runtime_error {
  public:
+  /// Later versions may add kinds.
   enum class Kind : std::uint8_t {
     kConnect,    ///< The name was not found, or none of its addresses took the connection.
     kTimeout,    ///< One of the ClientOptions ran out. The context's deadline throws Cancelled instead.
@@ -73,13 +76,40 @@ struct ClientOptions {
   bool verify_certificates = true;
 };
 
+/// The headers of a request, in order. It copies their text, so they may be made of temporaries.
+///
+/// Throws std::invalid_argument for a name that is no token, a value with a CR, LF or other control
+/// character, a second Host, and Content-Length and Transfer-Encoding, which are the client's to set.
+class ClientHeaders {
+ public:
+  ClientHeaders() noexcept = default;
+  ClientHeaders(std::initializer_list<Header> headers) { add_all(headers); }
+  template <std::convertible_to<std::span<const Header>> Range>
+  ClientHeaders(const Range& headers) {
+    add_all(headers);
+  }
+
+  /// Keeps earlier ones of that name.
+  ClientHeaders& add(std::string_view name, std::string_view value);
+
+ private:
+  friend detail::Outgoing;
+
+  void add_all(std::span<const Header> headers);
+
+  std::string lines_;  // As they go on the wire.
+  bool has_host_ = false;
+  bool has_request_id_ = false;
+  bool wants_close_ = false;
+};
+
+/// It owns all of its parts.
 struct ClientRequest {
   std::string method = "GET";
   /// As "http[s]://HOST[:PORT][/PATH][?QUERY]", already percent-encoded.
   std::string url{};
-  /// The views need last only until `send` returns. Host comes from the URL unless it is here. Content-Length
-  /// and Transfer-Encoding are the client's to set.
-  std::vector<Header> headers{};
+  /// Host comes from the URL unless it is here.
+  ClientHeaders headers{};
 
   std::string body{};
   /// In place of `body`: fills some of the buffer and returns how much, zero at the end, as Request::read
@@ -92,6 +122,7 @@ struct ClientRequest {
 
 /// A response whose head has arrived. Its views last as long as it does, and one fiber uses it at a time.
 /// Reading the body to its end frees the connection for another call; dropping it earlier closes that.
+/// One that was moved from may only be assigned to or destroyed: anything else aborts.
 class ClientResponse {
  public:
   ClientResponse(ClientResponse&& other) noexcept;
@@ -103,9 +134,9 @@ class ClientResponse {
   int status() const noexcept;
 
   /// The first header of this name, in any case.
-  std::optional<std::string_view> header(std::string_view name) const noexcept;
+  std::optional<std::string_view> header(std::string_view name) const& noexcept;
   /// All of them, in order.
-  std::span<const Header> headers() const noexcept;
+  std::span<const Header> headers() const& noexcept;
 
   /// The size of the body, if it is known in advance. It is zero for HEAD, 204 and 304.
   std::optional<std::uint64_t> content_length() const noexcept;
@@ -114,13 +145,22 @@ class ClientResponse {
   // has thrown, the connection is closed and later calls throw the same.
 
   /// All of the body that `read` has not taken. Later calls return the same.
-  std::string_view body();
+  std::string_view body() &;
   /// Reads some of the body, and returns how much: zero at its end.
   std::size_t read(std::span<char> buffer);
+
+  // A temporary's views would dangle, so it gives copies, as in `auto text = client.get(url).body();`.
+  std::string body() && { return std::string{body()}; }
+  std::optional<std::string> header(std::string_view name) const&& {
+    return std::optional<std::string>{header(name)};
+  }
+  void headers() const&& = delete;  // Keep the response in a variable first.
 
  private:
   friend class Client;
   explicit ClientResponse(std::unique_ptr<detail::Call> call) noexcept;
+
+  detail::Call& call() const noexcept;
 
   std::unique_ptr<detail::Call> call_;
 };
@@ -133,11 +173,12 @@ class Client {
   explicit Client(const ClientOptions& options = {});
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
-  /// Closes the unused connections.
+  /// Closes the unused connections. No call of `send` may be under way.
   ~Client();
 
   /// Sends a request, and waits for the head of its response. Throws ClientError if none comes, and
-  /// std::invalid_argument, before anything is sent, for a malformed method, URL or header.
+  /// std::invalid_argument, before anything is sent, for a malformed method or URL. On a plain thread it
+  /// needs a Runtime to be alive, or throws std::logic_error.
   ///
   /// If a kept connection turns out to be closed, the request is repeated once on a new one, provided that
   /// its method is idempotent, it has no `body_source`, and no byte of a response came.

@@ -1,0 +1,37 @@
+#include <stdexcept>
+
+#include <weft/http/client.h>
+
+#include "server/message/syntax.h"
+
+namespace weft::http {
+
+using detail::same_name;
+
+ClientHeaders& ClientHeaders::add(std::string_view name, std::string_view value) {
+  if (!detail::is_token(name)) throw std::invalid_argument("a request header's name must be a token");
+  if (!detail::is_field_value(value)) {
+    throw std::invalid_argument("the request header " + std::string{name} +
+                                " has a CR, LF or other control character");
+  }
+  if (same_name(name, "content-length") || same_name(name, "transfer-encoding"))
+    throw std::invalid_argument("the client sets Content-Length and Transfer-Encoding itself");
+  const bool is_host = same_name(name, "host");
+  if (is_host && has_host_) throw std::invalid_argument("a request may have only one Host header");
+
+  lines_.reserve(lines_.size() + name.size() + value.size() + 4);  // So that no half of a line is left.
+  lines_.append(name).append(": ").append(value).append(detail::kLineEnd);
+  has_host_ |= is_host;
+  has_request_id_ |= same_name(name, "x-request-id");
+  wants_close_ |= same_name(name, "connection") && detail::list_contains(value, "close");
+  return *this;
+}
+
+void ClientHeaders::add_all(std::span<const Header> headers) {
+  std::size_t size = 0;
+  for (const auto& [name, value] : headers) size += name.size() + value.size() + 4;
+  lines_.reserve(size);
+  for (const auto& [name, value] : headers) add(name, value);
+}
+
+}  // namespace weft::http
