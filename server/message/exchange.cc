@@ -81,6 +81,7 @@ void Exchange::reset() noexcept {
   scope = nullptr;
   memory.reset();
   draft.reset();
+  is_handled.store(false, std::memory_order_relaxed);
   body_.clear();
   has_whole_body_.store(false, std::memory_order_relaxed);
   decoded_.clear();

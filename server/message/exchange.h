@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <forward_list>
 #include <optional>
 #include <span>
@@ -65,6 +66,8 @@ class Exchange {
   /// When it was admitted, if the server wants to know what it costs.
   TimePoint weighed_since = kNever;
   Draft draft;
+  /// The handler has ended, so the draft is the server's, whatever children are left.
+  std::atomic<bool> is_handled{false};
   http::Request request{*this};
   http::Response response{*this};
 

@@ -10,7 +10,15 @@ using detail::Draft;
 // Writes gather up to this, so that a small response gets a length and one packet.
 constexpr std::size_t kMostGathered = std::size_t{16} * 1024;
 
+bool is_handled(const detail::Exchange& exchange) noexcept {
+  return exchange.is_handled.load(std::memory_order_relaxed);
+}
+
 Draft& unstarted(detail::Exchange& exchange) {
+  if (is_handled(exchange)) {
+    throw std::logic_error(
+        "the handler has returned, so its response is sent: make it wait for this fiber, with weft::async");
+  }
   if (exchange.draft.started)
     throw std::logic_error("the response has started, so only write() can add to it");
   return exchange.draft;
@@ -66,6 +74,7 @@ void Response::json(std::string_view content) {
 }
 
 void Response::write(std::string_view content) {
+  if (is_handled(exchange_)) throw Cancelled{Cause::kRequestDone};
   Draft& draft = exchange_.draft;
   if (draft.borrowed.data() || draft.body.size() + content.size() > kMostGathered)
     return exchange_.send_part(content);

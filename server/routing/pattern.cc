@@ -25,6 +25,8 @@ Pattern::Pattern(std::string_view text) : text_(text) {
 
 void Pattern::add_segment(std::string_view segment) {
   if (!segments_.empty() && segments_.back().kind == Kind::kRest) refuse("has something after its {name...}");
+  if (segment.starts_with(':')) refuse("has a ':name': write {name}, or %3A for the character itself");
+  if (segment == "*") refuse("has a '*': write {name...}, or %2A for the character itself");
   if (segment.find_first_of("{}") == std::string_view::npos) {
     std::string literal;
     if (!percent_decode(segment, Plus::kItself, literal)) refuse("has a '%' that begins no escape");
@@ -54,6 +56,10 @@ std::string_view Pattern::capture(std::string_view name, const Target& target) c
     if (segments_[i].kind == Kind::kLiteral || segments_[i].text != name) continue;
     const std::string_view first = target.segments[i];
     return segments_[i].kind == Kind::kOne ? first : target.path.substr(first.data() - target.path.data());
+  }
+  if (text_.empty()) {
+    throw std::logic_error("no route matched this request, so it has no {" + std::string{name} +
+                           "}: look at Request::route first");
   }
   throw std::logic_error("the pattern '" + text_ + "' has no {" + std::string{name} + "}");
 }

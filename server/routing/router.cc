@@ -2,6 +2,7 @@
 #include <string>
 
 #include <weft/http/router.h>
+#include <weft/log.h>
 
 #include "server/http1/request_parser.h"
 #include "server/routing/route_table.h"
@@ -9,14 +10,9 @@
 namespace weft::http {
 namespace {
 
-void add(detail::RouteTable& table, std::string_view method, std::string_view pattern, Handler handler,
-         const RouteOptions& options) {
-  if (!handler) throw std::invalid_argument("the handler for '" + std::string{pattern} + "' is empty");
-  if (options.timeout && *options.timeout <= Duration::zero()) {
-    throw std::invalid_argument("the timeout for '" + std::string{pattern} + "' must be positive");
-  }
-  table.add({std::string{method}, detail::Pattern{pattern}, std::move(handler), options});
-}
+// No exception, since the routes may be meant for a second server.
+constexpr std::string_view kAddedTooLate =
+    "a Server has already copied these routes, and will not see this change: make the Server last";
 
 }  // namespace
 
@@ -26,49 +22,31 @@ Router::Router(const Router& other) : table_(std::make_unique<detail::RouteTable
 
 Router& Router::operator=(const Router& other) {
   table_ = std::make_unique<detail::RouteTable>(*other.table_);
+  is_served_ = false;
   return *this;
 }
 
 Router::~Router() = default;
 
-Router& Router::route(std::string_view method, std::string_view pattern, Handler handler,
-                      const RouteOptions& options) {
-  if (!detail::is_known_method(method)) {
-    throw std::invalid_argument("'" + std::string{method} +
+Router& Router::add(std::optional<std::string_view> method, std::string_view pattern, Handler handler,
+                    const RouteOptions& options) {
+  if (method && !detail::is_known_method(*method)) {
+    throw std::invalid_argument("'" + std::string{*method} +
                                 "' is no HTTP method that the server knows. They are in capitals");
   }
-  add(*table_, method, pattern, std::move(handler), options);
+  if (!handler) throw std::invalid_argument("the handler for '" + std::string{pattern} + "' is empty");
+  if (options.timeout && *options.timeout <= Duration::zero()) {
+    throw std::invalid_argument("the timeout for '" + std::string{pattern} + "' must be positive");
+  }
+  table_->add({std::string{method.value_or("")}, detail::Pattern{pattern}, std::move(handler), options});
+  if (is_served_) log::warn(kAddedTooLate, {{"route", pattern}});
   return *this;
 }
 
-Router& Router::get(std::string_view pattern, Handler handler, const RouteOptions& options) {
-  return route("GET", pattern, std::move(handler), options);
-}
-
-Router& Router::post(std::string_view pattern, Handler handler, const RouteOptions& options) {
-  return route("POST", pattern, std::move(handler), options);
-}
-
-Router& Router::put(std::string_view pattern, Handler handler, const RouteOptions& options) {
-  return route("PUT", pattern, std::move(handler), options);
-}
-
-Router& Router::patch(std::string_view pattern, Handler handler, const RouteOptions& options) {
-  return route("PATCH", pattern, std::move(handler), options);
-}
-
-Router& Router::del(std::string_view pattern, Handler handler, const RouteOptions& options) {
-  return route("DELETE", pattern, std::move(handler), options);
-}
-
-Router& Router::any(std::string_view pattern, Handler handler, const RouteOptions& options) {
-  add(*table_, {}, pattern, std::move(handler), options);
-  return *this;
-}
-
-Router& Router::use(Middleware middleware) {
+Router& Router::wrap(Middleware middleware) {
   if (!middleware) throw std::invalid_argument("the middleware is empty");
   table_->middleware.push_back(std::move(middleware));
+  if (is_served_) log::warn(kAddedTooLate);
   return *this;
 }
 

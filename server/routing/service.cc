@@ -21,6 +21,12 @@ void wrap(http::Handler& handler, std::span<const http::Middleware> layers) {
   }
 }
 
+/// Marks the end of the handler, however it comes.
+struct HandlerRun {
+  ~HandlerRun() { exchange.is_handled.store(true, std::memory_order_relaxed); }
+  Exchange& exchange;
+};
+
 void check_promised_length(const Exchange& exchange) {
   const Draft& draft = exchange.draft;
   const std::uint64_t written = draft.sent + draft.content().size();
@@ -84,6 +90,7 @@ void Service::answer_unmatched(http::Request& request, http::Response& response)
 
 Service::Ending Service::call(Exchange& exchange) noexcept try {
   try {
+    const HandlerRun run{exchange};
     exchange.route->handler(exchange.request, exchange.response);
     if (exchange.draft.promised_length) check_promised_length(exchange);
     return Ending::kAnswered;

@@ -273,18 +273,28 @@ TEST_P(Handlers, EndTheirContextByReturning) {
   }
 }
 
-TEST_P(Handlers, AreCancelledWhenTheClientGoesEvenBehindAnotherRequest) {
+/// A request whose handler has begun, and sleeps until it is cancelled.
+struct SleepingRequest {
+  explicit SleepingRequest(std::string_view protocol)
+      : site(protocol, only([this](Request&, Response&) {
+               entered.done();
+               sleep_for(1h);
+             })) {
+    client->start("GET", "/", {}, AnyClient::Body::kNone);
+    entered.wait();
+  }
+
   WaitGroup entered{1};
-  Site site{GetParam(), only([&](Request&, Response&) {
-              entered.done();
-              sleep_for(1h);
-            })};
-  const auto client = site.visit();
-  client->start("GET", "/", {}, AnyClient::Body::kNone);
-  entered.wait();
-  client->start("GET", "/next", {}, AnyClient::Body::kNone);
-  client->socket().close();
-  wait_until([&] { return site.count("/", 499) == 1 && site.stats().requests_in_flight == 0; });
+  Site site;
+  std::unique_ptr<AnyClient> client = site.visit();
+};
+
+TEST_P(Handlers, AreCancelledWhenTheClientGoesEvenBehindAnotherRequest) {
+  SleepingRequest request{GetParam()};
+  request.client->start("GET", "/next", {}, AnyClient::Body::kNone);
+  request.client->socket().close();
+  wait_until(
+      [&] { return request.site.count("/", 499) == 1 && request.site.stats().requests_in_flight == 0; });
 }
 
 TEST_P(Handlers, StillAnswerAClientThatHasHalfClosed) {
@@ -323,16 +333,9 @@ TEST_P(Handlers, ThatBlockPastTheDeadlineAreAnsweredFor) {
 }
 
 TEST_P(Handlers, HaveNotFailedWhenTheServersOwnContextEnds) {
-  WaitGroup entered{1};
-  Site site{GetParam(), only([&](Request&, Response&) {
-              entered.done();
-              sleep_for(1h);
-            })};
-  const auto client = site.visit();
-  client->start("GET", "/", {}, AnyClient::Body::kNone);
-  entered.wait();
-  site.running().cancel();
-  EXPECT_EQ(client->receive().status, 503);
+  SleepingRequest request{GetParam()};
+  request.site.running().cancel();
+  EXPECT_EQ(request.client->receive().status, 503);
 }
 
 TEST_P(Handlers, LeaveNoFiberLocalForTheNextRequest) {
@@ -350,6 +353,9 @@ struct StubbornChild {
       go([&, secret = *request.header("X-Secret")] {
         const Shield shield;
         release.wait();
+        EXPECT_THAT([&] { response.text("late"); },
+                    ::testing::ThrowsMessage<std::logic_error>(HasSubstr("the handler has returned")));
+        EXPECT_THROW(response.write("late"), Cancelled);
         EXPECT_THROW(response.flush(), Cancelled);
         seen.send(std::string{secret});
       });

@@ -3,7 +3,8 @@
 //   weft::metrics::Counter orders{"shop_orders_total", "Orders placed.", {{"channel", "web"}}};
 //   orders.add();
 //
-// Any thread or fiber may update them, and no update locks, waits or allocates.
+// Any thread or fiber may update them, and no update locks, waits or allocates. They cannot be copied or
+// moved: make each once, and not in a handler.
 //
 // Several may share a name if they are of one type, with the same help and different labels. The constructors
 // throw std::invalid_argument otherwise, for a name that Prometheus would refuse, and for a help that is

@@ -13,9 +13,10 @@ class Audience;
 
 namespace weft::http {
 
-/// A server-sent event. All of it must be UTF-8, and only `data` may have line breaks.
+/// A server-sent event. All of it must be UTF-8, and only `data` may have line breaks. It borrows its
+/// strings, so make it in the call that sends it.
 struct Event {
-  std::string_view data;
+  std::string_view data = {};
   /// What a page passes to addEventListener. Empty is "message".
   std::string_view name = {};
   /// A client that reconnects sends the last one that it saw as Last-Event-ID. Empty leaves that as it was.

@@ -36,7 +36,8 @@ class EventStream {
  public:
   /// Sends the head, with the headers that are set so far. Throws std::logic_error if the response has
   /// started, std::invalid_argument for a bad option, and what Response::flush does.
-  EventStream(Request& request, Response& response, const EventStreamOptions& options = {});
+  [[nodiscard("name it, or it ends at once")]] EventStream(Request& request, Response& response,
+                                                           const EventStreamOptions& options = {});
   EventStream(const EventStream&) = delete;
   EventStream& operator=(const EventStream&) = delete;
   /// Sends the broadcasts that are queued, for a few seconds at most.

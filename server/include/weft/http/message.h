@@ -1,5 +1,6 @@
 // What a handler is given. Every view stays valid until the handler, and the fibers that it started with
-// `go`, have ended. One fiber may use the request while another uses the response.
+// `go`, have ended. One fiber may use the request while another uses the response. A detached fiber may use
+// neither, and must copy what it needs.
 #pragma once
 
 #include <cstddef>
@@ -19,12 +20,14 @@ class Exchange;
 
 namespace weft::http {
 
+/// It owns neither string.
 struct Header {
   std::string_view name;
   std::string_view value;
 };
 
-/// Thrown out of a handler, it becomes the response: this status, with the message as its text.
+/// Thrown out of a handler, it becomes the response: this status, with the message as its text. Headers
+/// that were set before stay, as WWW-Authenticate must, but for those that describe the body or its caching.
 class Error : public std::runtime_error {
  public:
   /// Throws std::invalid_argument unless the status is from 400 to 599.
@@ -36,6 +39,7 @@ class Error : public std::runtime_error {
   int status_;
 };
 
+/// The server owns it. Only `body` and `read` wait.
 class Request {
  public:
   Request(const Request&) = delete;
@@ -96,7 +100,8 @@ class Request {
 };
 
 /// It is sent when the handler returns, with a length, unless `write` or `flush` has started it before.
-/// Changing the status or a header after that throws std::logic_error. For HEAD, the body is dropped.
+/// After either, setting the status, a header or the body throws std::logic_error. For HEAD, the body is
+/// dropped. The server owns it.
 class Response {
  public:
   Response(const Response&) = delete;
@@ -104,7 +109,7 @@ class Response {
 
   /// It is 200 at first. Throws std::invalid_argument unless it is from 200 to 599.
   Response& status(int code);
-  int status() const noexcept;
+  [[nodiscard]] int status() const noexcept;
 
   /// Sets a header in place of any of that name. Throws std::invalid_argument for a name that is no token, a
   /// value with a CR, LF or other control character, and Transfer-Encoding. Content-Length promises the size
@@ -113,7 +118,7 @@ class Response {
   /// The same, but keeps earlier ones, as Set-Cookie needs.
   Response& add_header(std::string_view name, std::string_view value);
   /// The first that was set under this name. The view lasts until the next change.
-  std::optional<std::string_view> header(std::string_view name) const noexcept;
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
 
   // These replace the body with a copy of `content`, and never wait. The first three give it their type
   // unless a Content-Type header is set.
@@ -122,7 +127,8 @@ class Response {
   void json(std::string_view content);
   void body(std::string_view content);
 
-  // These wait while the client is not reading, and throw Cancelled if it has gone or stays too slow.
+  // These wait while the client is not reading, and throw Cancelled if it has gone or stays too slow, and
+  // once the handler has returned.
 
   /// Adds to the body. Once some kilobytes have gathered, the response starts, in chunks.
   void write(std::string_view content);

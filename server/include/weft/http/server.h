@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -21,14 +22,14 @@ namespace weft::http {
 struct ServerOptions {
   /// PEM files: the certificate followed by its chain, and its key. With both, the listener speaks TLS. They
   /// are read again when they change.
-  std::string tls_cert;
-  std::string tls_key;
+  std::string tls_cert{};
+  std::string tls_key{};
 
   /// At this many, the longest idle connections make room, or new ones wait. By default it follows from the
   /// limits on descriptors and memory.
-  std::optional<std::size_t> max_connections;
+  std::optional<std::size_t> max_connections{};
   /// A connection closes after the first response past this age, give or take a tenth.
-  std::optional<Duration> max_connection_age;
+  std::optional<Duration> max_connection_age{};
   /// How many requests one HTTP/2 connection may have under way.
   std::uint32_t max_streams = 100;
 
@@ -36,7 +37,7 @@ struct ServerOptions {
   std::optional<Duration> max_queue_time = std::chrono::milliseconds{500};
   /// With this much memory in use, new requests get 503. By default it is 80% of the cgroup's limit, if there
   /// is one. UINT64_MAX is none.
-  std::optional<std::uint64_t> max_memory;
+  std::optional<std::uint64_t> max_memory{};
 
   /// The request line and headers: 414 or 431.
   std::size_t max_header_size = std::size_t{32} * 1024;
@@ -54,7 +55,7 @@ struct ServerOptions {
   /// With no byte taken by the client.
   Duration write_timeout = std::chrono::seconds{30};
   /// The deadline of each request's context: 504, on time even if the handler computes or blocks.
-  std::optional<Duration> request_timeout;
+  std::optional<Duration> request_timeout{};
   /// How long a shutdown waits for requests before it cancels them.
   Duration shutdown_timeout = std::chrono::seconds{25};
 
@@ -65,13 +66,14 @@ struct ServerOptions {
 /// Serves HTTP/1.0, 1.1 and 2 on one listener, with a fiber for each connection.
 class Server {
  public:
-  /// It keeps a copy of the routes. Throws std::invalid_argument for a bad option.
+  /// It keeps a copy of the routes. Throws std::invalid_argument for a bad option, a closed listener, and TLS
+  /// files that cannot be used.
   Server(net::Listener listener, const Router& routes, const ServerOptions& options = {});
   /// Listens at once, and throws what net::Listener does.
   Server(std::string_view address, const Router& routes, const ServerOptions& options = {});
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  /// `run` must have returned.
+  /// Aborts unless `run` has returned, or was never called.
   ~Server();
 
   /// Serves, on the calling fiber's runtime, until `shutdown` has drained it. If the caller's context ends
@@ -91,11 +93,14 @@ class Server {
   friend detail::ServerState;
 
   std::unique_ptr<detail::ServerState> state_;
+  std::atomic<int> runs_{0};  // Calls of `run` that have not returned.
 };
 
 /// A whole server, for main(): starts a runtime, serves until SIGTERM or SIGINT, drains and returns. Handlers
 /// that are still running a second after `shutdown_timeout` are named in the log, and the process exits
 /// with 1. A second signal does that at once.
+///
+/// Throws what Server's constructor does, and std::logic_error on a fiber.
 void serve(std::string_view address, const Router& routes, const ServerOptions& options = {});
 
 }  // namespace weft::http

@@ -45,20 +45,21 @@ struct WebSocketOptions {
 class WebSocket {
  public:
   struct Message {
-    std::string data;
+    std::string data = {};
     /// Otherwise it is text, and valid UTF-8.
     bool is_binary = false;
   };
 
   struct Closure {
     int code = 0;
-    std::string reason;
+    std::string reason = {};
   };
 
   /// Answers the handshake, with the headers that are set so far. Throws Error with 426 or 400 for a request
   /// that is none, and with 403 for a foreign origin; std::logic_error if the response has started;
   /// std::invalid_argument for a bad option; and what Response::flush does.
-  WebSocket(Request& request, Response& response, const WebSocketOptions& options = {});
+  [[nodiscard("name it, or it ends at once")]] WebSocket(Request& request, Response& response,
+                                                         const WebSocketOptions& options = {});
   WebSocket(const WebSocket&) = delete;
   WebSocket& operator=(const WebSocket&) = delete;
   /// Closes it if it is open, with 1011 if an exception is passing and otherwise 1000. Then it waits for the

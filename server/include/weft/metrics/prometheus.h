@@ -17,10 +17,13 @@ namespace weft::metrics {
 ///
 /// Each scrape calls Collect() under a lock, so that must neither wait nor make or destroy a weft metric. A
 /// series that is served already, or whose name has another type, is left out.
-class [[nodiscard]] Registration {
+class Registration {
  public:
   /// Throws std::invalid_argument if it is null.
-  explicit Registration(std::shared_ptr<const prometheus::Collectable> collectable);
+  [[nodiscard("name it, or it ends at once")]] explicit Registration(
+      std::shared_ptr<const prometheus::Collectable> collectable);
+  Registration(const Registration&) = delete;
+  Registration& operator=(const Registration&) = delete;
   ~Registration();
 
  private:
