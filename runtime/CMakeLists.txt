@@ -21,6 +21,7 @@ weft_library(
   diag/dump_text.cc
   diag/fatal.cc
   diag/fiber_report.cc
+  diag/function_name.cc
   diag/hog_log.cc
   diag/meter.cc
   diag/stats.cc
