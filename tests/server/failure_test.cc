@@ -14,6 +14,7 @@
 #include "server/metrics/exposition.h"
 #include "server/metrics/source.h"
 #include "server/tls/terminator.h"
+#include "tests/http2/client.h"
 #include "tests/server/test_server.h"
 #include "tests/tls/authority.h"
 #include "tests/tls/tls_stream.h"
@@ -58,6 +59,23 @@ TEST(OddClient, ThatHasHalfClosedStillGetsAResponseThatMustWaitForIt) {
   EXPECT_EQ(reply.body.size(), kSize);
 }
 
+TEST(OddClient, ThatHasHalfClosedStillGetsAStreamedResponseOverHttp2) {
+  Router routes;
+  routes.get("/", [](Request&, Response& response) {
+    EXPECT_THROW(sleep_for(1h), Cancelled);
+    response.write("late");
+    response.flush();
+  });
+  TestServer server{routes};
+  Http2Client client{server.server().address()};
+  const Http2Client::Id id = client.start("GET", "/");
+  ASSERT_TRUE(client.ping());
+  client.stream().shutdown_write();
+  const Http2Client::Reply reply = client.receive(id);
+  EXPECT_TRUE(reply.is_complete);
+  EXPECT_EQ(reply.body, "late");
+}
+
 TEST(OddClient, ThatTurnsToHttp2AfterARequestGets505) {
   const TestServer server{hello()};
   RawClient client = server.connect();
@@ -84,6 +102,16 @@ TEST(OddHandler, ThatLetsACancellationOfItsOwnEscapeGets500) {
     child.get();
   });
   EXPECT_EQ(TestServer{routes}.get("/").status, 500);
+}
+
+TEST(OddHandler, WhoseHeadIsTooLargeForHttp2LosesOnlyItsStream) {
+  Router routes = hello();
+  routes.get("/large",
+             [](Request&, Response& response) { response.header("X-Large", std::string(2'000'000, 'x')); });
+  TestServer server{routes};
+  Http2Client client{server.server().address()};
+  EXPECT_TRUE(client.get("/large").reset.has_value());
+  EXPECT_EQ(client.get("/").body, "hello");
 }
 
 class OddUpstream : public ::testing::Test {
