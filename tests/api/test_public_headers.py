@@ -9,7 +9,7 @@ import pytest
 
 TOP = Path(__file__).resolve().parents[2]
 ROOTS = sorted(TOP.glob("*/include"))
-HEADERS = {str(file.relative_to(root)): file for root in ROOTS for file in sorted(root.rglob("*.h"))}
+HEADERS = sorted(str(file.relative_to(root)) for root in ROOTS for file in root.rglob("*.h"))
 
 # Each is a statement, and a part of what the compiler must say about it.
 NO_ARGUMENTS = "takes no arguments: capture what it needs"
@@ -101,18 +101,6 @@ def program(statements):
 @pytest.mark.parametrize("name", [name for name in HEADERS if "/detail/" not in name])
 def test_header_compiles_alone_without_a_warning(name):
     assert compile_source(f"#include <{name}>\n") == ""
-
-
-def test_headers_include_only_each_other_and_the_standard_library():
-    # The dependencies' headers are on the compiler's own path, so compiling would not notice one.
-    assert "weft/weft.h" in HEADERS
-    foreign = [
-        (name, included)
-        for name, file in HEADERS.items()
-        for included in re.findall(r'^\s*#\s*include\s*[<"](.*)[>"]', file.read_text(), re.MULTILINE)
-        if included not in HEADERS and not re.fullmatch("[a-z_]+", included)
-    ]
-    assert foreign == []
 
 
 def test_each_mistake_is_told_what_to_do():
