@@ -40,6 +40,14 @@ bool has_output(const Transit& transit) noexcept {
   return transit.unsent.size() > 0 || (transit.is_last && !transit.is_complete);
 }
 
+// curl 8.14 fails a transfer whose upload it finishes after a successful response has ended. So the end of
+// that response waits a moment for an upload that is sure to finish by itself.
+bool should_outlast_upload(const Stream& stream) noexcept {
+  const Transit& transit = stream.transit;
+  return !transit.has_request_ended && !transit.owes_continue && transit.inflow == Inflow::kOpen &&
+         stream.draft.status < 300 && stream.head.content_length.value_or(UINT64_MAX) <= kMostDropped;
+}
+
 int status_to_count(const Stream& stream) noexcept {
   const Transit& transit = stream.transit;
   if (transit.own_status != 0) return transit.own_status;
@@ -100,6 +108,7 @@ void Multiplexer::on_request_end(Stream& stream) {
   stream.transit.owes_continue = false;
   if (stream.transit.inflow == Inflow::kOpen) stream.transit.inflow = Inflow::kEnded;
   feed(stream);
+  end_held_response(stream);
 }
 
 // The window reopens only by what the handler has read, so a stream never holds more than one window.
@@ -187,8 +196,23 @@ void Multiplexer::finish(Stream& stream, ResponseFields& fields) {
   const bool allows_body = !transit.is_head_request && status_allows_body(draft.status);
   const std::string_view content = allows_body ? draft.content() : std::string_view{};
   const bool was_started = transit.has_started;
-  if (!was_started) start_response(stream, fields.of(draft, true, transit.is_head_request), !content.empty());
-  if (was_started || !content.empty()) queue(stream, {{content}}, true);
+  const bool stays_open = should_outlast_upload(stream);
+  const bool has_data = stays_open || !content.empty();
+  if (!was_started) start_response(stream, fields.of(draft, true, transit.is_head_request), has_data);
+  if (was_started || has_data) queue(stream, {{content}}, !stays_open);
+  if (stays_open) outlast_upload(stream);
+}
+
+void Multiplexer::outlast_upload(Stream& stream) {
+  codec_->set_window(stream, kMostDropped);
+  stream.transit.ends_by = later(now_, std::min(kTimeToStop, options_.body_timeout));
+  alarm_.set(stream.transit.ends_by);
+}
+
+void Multiplexer::end_held_response(Stream& stream) {
+  Transit& transit = stream.transit;
+  if (std::exchange(transit.ends_by, kNever) != kNever && !transit.is_cut)
+    queue(stream, transit.unsent, true);
 }
 
 // The handler may still be running, so this leaves the draft alone.
@@ -278,6 +302,7 @@ bool Multiplexer::expire(ResponseFields& fields, bool is_socket_full) {
   bool can_go_on = true;
   for_each_stream(streams_, [&](Stream& stream) {
     Transit& transit = stream.transit;
+    transit.ends_by > now_ ? alarm_.set(transit.ends_by) : end_held_response(stream);
     if (transit.due > now_) return alarm_.set(transit.due);
     if (transit.stage == Stage::kHeading) {
       can_go_on = false;  // No other frame may come before the rest of this head.

@@ -89,6 +89,8 @@ class Multiplexer final : private Codec::Events {
   void send_continue(Stream& stream, ResponseFields& fields);
   void write(Stream& stream, ResponseFields& fields);
   void finish(Stream& stream, ResponseFields& fields);
+  void outlast_upload(Stream& stream);
+  void end_held_response(Stream& stream);
   void answer_for(Stream& stream, Refusal refusal, ResponseFields& fields);
   void start_response(Stream& stream, std::span<const nghttp2_nv> head, bool has_body);
   void queue(Stream& stream, Part part, bool is_last);

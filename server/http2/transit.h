@@ -49,6 +49,8 @@ struct Transit {
   Part unsent;
   /// Nothing follows `unsent`.
   bool is_last = false;
+  /// When a whole response stops waiting for the end of its request.
+  TimePoint ends_by = kNever;
   bool has_writer = false;
   bool has_started = false;
   bool is_complete = false;

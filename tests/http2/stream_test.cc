@@ -53,6 +53,16 @@ TEST(Http2Request, ThatIsAnsweredUnreadIsAskedToStop) {
   EXPECT_EQ(reply.reset, NGHTTP2_NO_ERROR);
 }
 
+TEST(Http2Request, WhoseUploadStallsStillGetsTheEndOfItsAnswer) {
+  TestServer server{Router{}.post("/", [](Request&, Response& response) { response.text("early"); }),
+                    {.body_timeout = 50ms}};
+  Http2Client client{server.server().address()};
+  const auto reply = client.await_close(client.start("POST", "/", {{"content-length", "10"}}, kWithBody));
+  EXPECT_EQ(reply.body, "early");
+  EXPECT_TRUE(reply.is_complete);
+  EXPECT_EQ(reply.reset, NGHTTP2_NO_ERROR);
+}
+
 TEST(Http2Response, HasNoFieldThatIsAboutTheConnection) {
   TestServer server{Router{}.get("/", [](Request&, Response& response) {
     response.header("Keep-Alive", "timeout=5").header("Upgrade", "x").header("Connection", "keep-alive");
