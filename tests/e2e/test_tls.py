@@ -162,15 +162,18 @@ def test_idle_connections_hold_no_buffers(server, connect):
     def resident() -> int:
         return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) * 1024
 
+    def growth_for_each(count: int, body_size: int) -> float:
+        before = resident()
+        for _ in range(count):
+            clients.append(connect(server))
+            clients[-1].send("/echo", "POST", b"x" * body_size).answer()
+        server.await_metric("weft_fibers", lambda value: value >= len(clients), state="hibernating")
+        return (resident() - before) / count
+
     clients = []
-    for count in range(250):
-        if count == 50:
-            before = resident()
-        clients.append(connect(server))
-        clients[-1].send("/echo", "POST", b"x" * 16000).answer()
-    server.await_metric("weft_fibers", lambda value: value >= 250, state="hibernating")
-    # Either of OpenSSL's buffers, once filled, would add 16 KiB to the 14 or so of its other state.
-    assert (resident() - before) / 200 < 24 * 1024
+    growth_for_each(50, 16000)
+    # OpenSSL's other state depends on its version. Either of its buffers, once filled, would add 16 KiB.
+    assert growth_for_each(100, 16000) < growth_for_each(100, 1) + 6 * 1024
     for client in clients:
         client.close()
 
