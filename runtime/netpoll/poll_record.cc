@@ -26,6 +26,10 @@ Lock pool_lock;
 Block* last_block = nullptr;
 PollRecord* free_records = nullptr;
 
+PollRecord& record_of(std::uint64_t tag) noexcept {
+  return *reinterpret_cast<PollRecord*>(tag & ((std::uint64_t{1} << kGenerationShift) - 1));
+}
+
 }  // namespace
 
 PollRecord& PollRecord::acquire(int fd) {
@@ -52,7 +56,7 @@ void PollRecord::release() noexcept {
       fatal("a socket was closed while a fiber waited on it. Cancel and join that fiber first.");
     ++generation_;
     resident_ = nullptr;
-    hang_up_scope_ = nullptr;
+    hang_up_scope_.store(nullptr, std::memory_order_relaxed);
   }
   const Critical critical{pool_lock};
   next_free_ = std::exchange(free_records, this);
@@ -63,7 +67,10 @@ std::error_code PollRecord::enrol() noexcept {
   Scheduler* scheduler = ambient.scheduler();
   if (!scheduler || scheduler->is_simulated())
     return std::make_error_code(std::errc::operation_not_supported);
-  Poller& poller = scheduler->poller();
+  return enrol(scheduler->poller());
+}
+
+std::error_code PollRecord::enrol(Poller& poller) noexcept {
   if (poller_id_.load(std::memory_order_relaxed) == poller.id()) return {};
   const std::error_code error = poller.add(fd_, tag());
   if (!error) poller_id_.store(poller.id(), std::memory_order_relaxed);
@@ -100,16 +107,20 @@ void PollRecord::set_resident(Waiter* resident) noexcept {
   resident_ = resident;
 }
 
+// This stores the scope and then reads the state, and deliver() does the opposite. Both are sequentially
+// consistent, so one sees the other, and only a hang-up costs the lock.
 void PollRecord::set_hang_up_scope(Scope* scope) noexcept {
+  hang_up_scope_.store(scope);
+  if ((state_.load() & (kHungUp | kFailed)) == 0) return;
   const Critical critical{lock_};
-  hang_up_scope_ = scope;
-  if (scope && (state_.load(std::memory_order_relaxed) & (kHungUp | kFailed)) != 0)
-    scope->cancel(Cause::kClientGone);
+  if (scope) scope->cancel(Cause::kClientGone);
 }
 
 std::uint64_t PollRecord::tag() const noexcept {
   return reinterpret_cast<std::uintptr_t>(this) | std::uint64_t{generation_} << kGenerationShift;
 }
+
+void PollRecord::prefetch(std::uint64_t tag) noexcept { __builtin_prefetch(&record_of(tag), 1); }
 
 void PollRecord::deliver(std::uint64_t tag, std::uint32_t events, TimePoint now) noexcept {
   const auto as = [events](std::uint32_t any_of, std::uint8_t state) {
@@ -119,17 +130,21 @@ void PollRecord::deliver(std::uint64_t tag, std::uint32_t events, TimePoint now)
       static_cast<std::uint8_t>(as(EPOLLIN, kReadable) | as(EPOLLOUT, kWritable) | as(EPOLLRDHUP, kHungUp) |
                                 as(EPOLLHUP | EPOLLERR, kFailed) | as(EPOLLPRI, kUrgent));
 
-  auto& record = *reinterpret_cast<PollRecord*>(tag & ((std::uint64_t{1} << kGenerationShift) - 1));
+  PollRecord& record = record_of(tag);
   const std::scoped_lock guard{record.lock_};
   if (record.generation_ != tag >> kGenerationShift) return;
   const bool has_input = (news & mask(Interest::kRead)) != 0;
   if (has_input) record.input_seen_.store(now, std::memory_order_relaxed);
-  record.state_.fetch_or(news, std::memory_order_release);
+  record.state_.fetch_or(news);
 
-  if ((news & (kHungUp | kFailed)) != 0 && record.hang_up_scope_)
-    record.hang_up_scope_->cancel(Cause::kClientGone);
-  if (Waiter* reader = record.reader_ ? record.reader_ : record.resident_; has_input && reader)
+  if (Scope* scope = (news & (kHungUp | kFailed)) != 0 ? record.hang_up_scope_.load() : nullptr)
+    scope->cancel(Cause::kClientGone);
+  if (Waiter* reader = record.reader_ ? record.reader_ : record.resident_; has_input && reader) {
+    // Among many connections a resident is far from the cache, and all of it will be wanted.
+    for (const std::size_t offset : {0, 64, 128, 192, 256})
+      __builtin_prefetch(reinterpret_cast<char*>(reader) + offset, 1);
     reader->nudge();
+  }
   if ((news & mask(Interest::kWrite)) != 0 && record.writer_) record.writer_->nudge();
 }
 

@@ -32,6 +32,8 @@ class alignas(64) PollRecord {
 
   /// Registers it with the caller's runtime, unless it already is.
   std::error_code enrol() noexcept;
+  /// The same with this poller. It is fit to be runtime code.
+  std::error_code enrol(Poller& poller) noexcept;
   /// For a descriptor whose file stays open after it is closed.
   void withdraw() noexcept;
 
@@ -54,7 +56,8 @@ class alignas(64) PollRecord {
 
   /// The fiber to nudge when there is input that nobody waits for, or null.
   void set_resident(Waiter* resident) noexcept;
-  /// The scope to cancel when the peer hangs up, or null. If it already has, that happens now.
+  /// The scope to cancel when the peer hangs up, or null. If it already has, that happens now. Afterwards the
+  /// one before is not in use.
   void set_hang_up_scope(Scope* scope) noexcept;
 
   /// When the poller last saw input.
@@ -62,6 +65,7 @@ class alignas(64) PollRecord {
 
   /// What to register with epoll, and where its events go.
   std::uint64_t tag() const noexcept;
+  static void prefetch(std::uint64_t tag) noexcept;
   static void deliver(std::uint64_t tag, std::uint32_t events, TimePoint now) noexcept;
 
  private:
@@ -88,7 +92,7 @@ class alignas(64) PollRecord {
   Waiter* reader_ = nullptr;
   Waiter* writer_ = nullptr;
   Waiter* resident_ = nullptr;
-  Scope* hang_up_scope_ = nullptr;
+  std::atomic<Scope*> hang_up_scope_{nullptr};
   PollRecord* next_free_ = nullptr;
 };
 

@@ -19,8 +19,9 @@ std::atomic<std::uint32_t> last_poller_id{0};
 }  // namespace
 
 std::size_t PollEvents::deliver(TimePoint now) noexcept {
-  for (const epoll_event& event : std::span{events_.data(), size_})
-    PollRecord::deliver(event.data.u64, event.events, now);
+  const std::span events{events_.data(), size_};
+  for (const epoll_event& event : events) PollRecord::prefetch(event.data.u64);
+  for (const epoll_event& event : events) PollRecord::deliver(event.data.u64, event.events, now);
   return size_;
 }
 

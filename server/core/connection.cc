@@ -41,8 +41,9 @@ Connection::~Connection() = default;
 Fiber::Then Connection::run() noexcept {
   if (http2_) return rest_or_close(http2_->take_turn());
   const TimePoint idle_before = idle_since();
-  bool is_open = is_settled_ || settle_in();
-  if (is_open && link_.has_input()) {
+  if (stage_ == Stage::kNew) settle_in();
+  bool is_open = true;
+  if (link_.has_input()) {
     try {
       is_open = serve(idle_before);
     } catch (const std::bad_alloc&) {
@@ -50,7 +51,8 @@ Fiber::Then Connection::run() noexcept {
     }
   }
   if (http2_) return rest_or_close(is_open);
-  if (!is_open || !may_stay_idle(idle_since() != idle_before)) return rest_or_close(false);
+  if (!is_open || !may_stay_idle(idle_since() != idle_before) || !take_residence())
+    return rest_or_close(false);
   // A wait during the request may have used up the nudge for this input. It goes to the back of the queue.
   if (link_.has_input()) {
     const RuntimeSection section;
@@ -65,11 +67,23 @@ Fiber::Then Connection::rest_or_close(bool is_open) noexcept {
   return Then::kExit;
 }
 
-bool Connection::settle_in() noexcept {
-  is_settled_ = true;
-  if (link_.socket().enrol()) return false;
+// One that closes after a quick request never needs the poller. If the handler waits or runs long, the timer
+// enrols the socket, so that a hang-up is still seen: being due already, it fires just then.
+void Connection::settle_in() noexcept {
+  stage_ = Stage::kVisiting;
   const RuntimeSection section;
+  Worker& worker = *Worker::current();
+  worker.start_timer(*this, worker.recent_time(), Worker::Urgency::kLazy);
+}
+
+// From now on input wakes the fiber, and the timer watches for idleness.
+bool Connection::take_residence() noexcept {
+  if (stage_ == Stage::kResident) return true;
+  const RuntimeSection section;
+  cancel();
+  stage_ = Stage::kResident;
   link_.socket().set_resident(this);
+  if (link_.socket().enrol(scheduler().poller())) return false;
   Worker::current()->start_timer(*this, next_look(idle_since()));
   return true;
 }
@@ -105,6 +119,7 @@ bool Connection::begin_http2(std::string_view input, TimePoint made) {
   // The preface was taken for a request, but the first is yet to come.
   is_unused_.store(true, std::memory_order_relaxed);
   end_request(made);
+  if (!take_residence()) return false;
   http2_ = std::make_unique<http2::Driver>(*this, link_);
   return http2_->take_turn(input);
 }
@@ -130,6 +145,11 @@ TimePoint Connection::idle_deadline() const noexcept {
 
 // A request only moves `idle_since_`. The timer stays armed, and looks again whenever it turns out early.
 TimePoint Connection::fire(TimePoint now) noexcept {
+  if (stage_ == Stage::kVisiting) {
+    const KeepErrno keep;
+    link_.socket().enrol(scheduler().poller());  // If that fails, take_residence() finds out.
+    return kNever;
+  }
   if (idle_deadline() <= now) nudge();
   return next_look(now);
 }

@@ -42,10 +42,13 @@ class Connection final : public Fiber, private Timer {
   bool may_stay_idle(bool was_served) noexcept;
 
  private:
+  enum class Stage : std::uint8_t { kNew, kVisiting, kResident };
+
   Then run() noexcept override;
   TimePoint fire(TimePoint now) noexcept override;
 
-  bool settle_in() noexcept;
+  void settle_in() noexcept;
+  bool take_residence() noexcept;
   bool serve(TimePoint idle_before);
   bool begin_http2(std::string_view input, TimePoint made);
   Then rest_or_close(bool is_open) noexcept;
@@ -61,7 +64,7 @@ class Connection final : public Fiber, private Timer {
   std::atomic<TimePoint> idle_since_;
   TimePoint retire_at_ = kNever;
   SocketAddress peer_;
-  bool is_settled_ = false;
+  Stage stage_ = Stage::kNew;  // It changes only while the timer is not set.
   std::atomic<bool> is_unused_{true};
 };
 
