@@ -217,7 +217,7 @@ std::size_t channel_size(ChannelState& channel) {
 
 std::size_t channel_capacity(const ChannelState& channel) noexcept { return channel.capacity(); }
 
-bool try_transfer(Transfer transfer) {
+bool try_transfer(Transfer&& transfer) {
   Waiter* served = nullptr;
   std::unique_lock guard{transfer.channel->mutex};
   const bool done = transfer.channel->attempt(transfer, served);
@@ -227,7 +227,7 @@ bool try_transfer(Transfer transfer) {
   return done;
 }
 
-void transfer(Transfer transfer, std::source_location where) {
+void transfer(Transfer&& transfer, std::source_location where) {
   Waiter& self = begin_interruptible();
   ChannelState& channel = *transfer.channel;
   Waiter* served = nullptr;

@@ -59,9 +59,11 @@ void close_channel(ChannelState& channel);
 std::size_t channel_size(ChannelState& channel);
 std::size_t channel_capacity(const ChannelState& channel) noexcept;
 
+// Copying a Transfer that has just been filled in would stall on those stores, so these take a reference.
+
 /// Completes the transfer if it can be done without waiting.
-bool try_transfer(Transfer transfer);
-void transfer(Transfer transfer, std::source_location where);
+bool try_transfer(Transfer&& transfer);
+void transfer(Transfer&& transfer, std::source_location where);
 
 /// Completes exactly one of the transfers and returns its index, or nothing at the deadline. `order` is
 /// scratch space of the same size.
