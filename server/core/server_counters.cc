@@ -12,7 +12,7 @@ using Outcome = ProcessorCounters::Outcome;
 constexpr auto kMethods = std::to_array<std::string_view>(
     {"GET", "POST", "PUT", "DELETE", "HEAD", "PATCH", "OPTIONS", "TRACE", "CONNECT", "other"});
 
-std::uint8_t method_index(std::string_view method) noexcept {
+[[gnu::flatten]] std::uint8_t method_index(std::string_view method) noexcept {
   if (method == "GET") return 0;
   return static_cast<std::uint8_t>(std::find(kMethods.begin(), kMethods.end() - 1, method) -
                                    kMethods.begin());

@@ -52,7 +52,9 @@ class Reader {
   bool skip_body(const Link& link);
 
   /// Bytes after the current request's head that no call has taken.
-  std::string_view unread() const noexcept { return buffer_.view().substr(position_); }
+  std::string_view unread() const noexcept {
+    return {buffer_.view().data() + position_, buffer_.size() - position_};
+  }
   /// For an idle one, to go on where another reader stopped.
   void adopt(std::string_view bytes) { buffer_.append(bytes); }
 

@@ -48,7 +48,9 @@ RequestParser::RequestParser(RequestHead& head) noexcept : head_(head) {
 void RequestParser::restart() noexcept {
   llhttp_reset(&parser_);
   parsed_ = 0;
-  target_ = head_.method = head_.version = {};
+  target_ = {};
+  head_.method = {};
+  head_.version = {};
   head_.headers.clear();
 }
 
@@ -93,16 +95,21 @@ RequestParser::State RequestParser::parse(std::span<char> input) {
   const std::string_view text{input.data(), input.size()};
   if (error == HPE_PAUSED) {
     parsed_ = llhttp_get_error_pos(&parser_) - text.data();
-    refusal_ = check_request_line(text.substr(0, parsed_));
-    if (!refusal_) refusal_ = check_fields(text.substr(0, parsed_));
-    return refusal_ ? State::kRefused : State::kComplete;
+    const std::string_view head{text.data(), parsed_};
+    if (const Refusal refusal = check_request_line(head)) return refuse(refusal);
+    if (const Refusal refusal = check_fields(head)) return refuse(refusal);
+    return State::kComplete;
   }
   // Whether it is a method at all shows only at its end, and the answer must not depend on how it was split.
   if (error == HPE_INVALID_METHOD && is_token(text)) {
     restart();
     return State::kIncomplete;
   }
-  refusal_ = explain(error, text);
+  return refuse(explain(error, text));
+}
+
+RequestParser::State RequestParser::refuse(Refusal refusal) noexcept {
+  refusal_ = refusal;
   return State::kRefused;
 }
 
@@ -171,7 +178,7 @@ Refusal RequestParser::too_large(std::string_view input) noexcept {
   int hosts = 0;
   int coding_fields = 0;
   std::string_view codings;
-  head_.host = {};
+  std::string_view host;
   head_.expects_continue = false;
 
   const char* line = end_of(head_.version) + kLineEnd.size();
@@ -183,16 +190,17 @@ Refusal RequestParser::too_large(std::string_view input) noexcept {
       return kBadLineEnd;
     line = after + value.size() + kLineEnd.size();
     if (line > end_of(text) || line[-2] != '\r' || line[-1] != '\n') return kBadLineEnd;
-    value = trim(value);
+    const std::string_view trimmed = trim(value);
+    value = trimmed;
 
     if (same_name(name, "host")) {
-      head_.host = value;
+      host = trimmed;
       ++hosts;
     } else if (same_name(name, "transfer-encoding")) {
-      codings = value;
+      codings = trimmed;
       ++coding_fields;
     } else if (same_name(name, "expect") && parser_.http_minor > 0) {
-      if (!same_name(value, "100-continue"))
+      if (!same_name(trimmed, "100-continue"))
         return {417, "The only expectation that the server meets is 100-continue."};
       head_.expects_continue = true;
     }
@@ -201,8 +209,8 @@ Refusal RequestParser::too_large(std::string_view input) noexcept {
 
   if (hosts > 1) return {400, "The request has more than one Host header."};
   if (hosts == 0 && parser_.http_minor > 0) return {400, "An HTTP/1.1 request needs a Host header."};
-  if (!is_authority(head_.host)) return {400, "The Host header is not a host and port."};
-  if (!head_.target.authority.empty()) head_.host = head_.target.authority;
+  if (!is_authority(host)) return {400, "The Host header is not a host and port."};
+  head_.host = head_.target.authority.empty() ? host : head_.target.authority;
   return check_framing(codings, coding_fields);
 }
 

@@ -43,6 +43,7 @@ class RequestParser {
   static const llhttp_settings_t& settings() noexcept;
 
   llhttp_errno_t execute(std::span<char> input);
+  State refuse(Refusal refusal) noexcept;
   Refusal explain(llhttp_errno_t error, std::string_view input);
   Refusal check_request_line(std::string_view text);
   Refusal check_fields(std::string_view text);

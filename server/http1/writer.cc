@@ -92,21 +92,34 @@ void Writer::send(const Link& link, std::string_view more) noexcept {
 
 void Writer::lend(const Link& link, TimePoint deadline, bool is_head_request) noexcept {
   if ((buffer_.empty() && deadline == kNever) || error_ != 0) return;
-  const RuntimeSection section;
-  Worker* worker = Worker::current();
-  if (!worker) return;
+  if (!Worker::current()) return;
   is_lent_ = true;
   lent_link_ = &link;
   courier_ = link.is_secure() ? &link.server().courier() : nullptr;
   overrun_at_ = later(deadline, kOverrunGrace);
   overrun_response_ = is_head_request ? kOverrunHead : kOverrunResponse;
+  if (is_due_ && change_loan(Loan::kKept, Loan::kLent)) return;
+
+  const RuntimeSection section;
+  cancel();
+  loan_.store(Loan::kLent, std::memory_order_relaxed);
+  is_due_ = !buffer_.empty();
   // Being due already, it fires when this processor next schedules: just when the handler has begun to wait.
-  const TimePoint due =
-      buffer_.empty() ? overrun_at_ : worker->processor()->clock.load(std::memory_order_relaxed);
-  worker->start_timer(*this, due, Worker::Urgency::kLazy);
+  Worker& worker = *Worker::current();
+  worker.start_timer(*this, is_due_ ? worker.recent_time() : overrun_at_, Worker::Urgency::kLazy);
+}
+
+void Writer::end_loan() noexcept {
+  if (!is_due_ || !change_loan(Loan::kLent, Loan::kKept)) stop_timer();
+}
+
+void Writer::stop_timer() noexcept {
+  courier_ ? courier_->recall(*this) : cancel();
+  is_due_ = false;
 }
 
 TimePoint Writer::fire(TimePoint now) noexcept {
+  if (loan_.exchange(Loan::kFired, std::memory_order_acq_rel) == Loan::kKept) return kNever;
   const KeepErrno keep;
   if (!courier_) return carry_out(now);
   courier_->post(*this);
@@ -129,6 +142,7 @@ TimePoint Writer::carry_out(TimePoint now) noexcept {
 }
 
 void Writer::shelve() noexcept {
+  if (is_due_) stop_timer();
   buffer_.shelve();
   error_ = 0;
   has_timed_out_ = false;

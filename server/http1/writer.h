@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -21,6 +23,7 @@ namespace weft::detail {
 class Writer final : private Courier::Errand {
  public:
   explicit Writer(Duration patience) noexcept : patience_(patience) {}
+  ~Writer() override { cancel(); }
 
   /// Adds the response's head. `is_whole` says that the draft has all of the body. Returns whether the
   /// connection can go on after it, which `may_keep_alive` allows.
@@ -40,7 +43,7 @@ class Writer final : private Courier::Errand {
   /// Until reclaim(), nothing else may be called.
   void lend(const Link& link, TimePoint deadline, bool is_head_request) noexcept;
   void reclaim() noexcept {
-    if (std::exchange(is_lent_, false)) courier_ ? courier_->recall(*this) : cancel();
+    if (std::exchange(is_lent_, false)) end_loan();
   }
   /// Whether the timer has answered in the handler's place, and ended the connection.
   bool has_timed_out() const noexcept { return has_timed_out_; }
@@ -53,6 +56,18 @@ class Writer final : private Courier::Errand {
 
   enum class Framing { kNoBody, kAsItIs, kChunked };
 
+  /// Pipelined requests that do not wait share one setting of the timer.
+  ///
+  ///   kLent  -> kKept    by reclaim(), which leaves the timer set
+  ///   kKept  -> kLent    by lend()
+  ///   either -> kFired   by the timer, which does nothing if it found kKept
+  enum class Loan : std::uint8_t { kLent, kKept, kFired };
+
+  bool change_loan(Loan from, Loan to) noexcept {
+    return loan_.compare_exchange_strong(from, to, std::memory_order_acq_rel);
+  }
+  void end_loan() noexcept;
+  void stop_timer() noexcept;
   void send(const Link& link, std::string_view more) noexcept;
   TimePoint fire(TimePoint now) noexcept override;
   TimePoint carry_out(TimePoint now) noexcept override;
@@ -64,6 +79,8 @@ class Writer final : private Courier::Errand {
   int error_ = 0;
 
   bool is_lent_ = false;
+  bool is_due_ = false;  // The timer was set to fire at once.
+  std::atomic<Loan> loan_{Loan::kFired};
   bool has_timed_out_ = false;
   const Link* lent_link_ = nullptr;
   Courier* courier_ = nullptr;

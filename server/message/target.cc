@@ -53,8 +53,10 @@ bool is_authority(std::string_view text) noexcept {
 }
 
 [[gnu::flatten]] Refusal Target::parse(std::string_view target) {
-  authority = query = {};
-  origin_form = path = target;
+  authority = {};
+  query = {};
+  origin_form = target;
+  path = target;
   segments.clear();
   if (!target.starts_with('/')) [[unlikely]] {
     if (target == "*") return {};
