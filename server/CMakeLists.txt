@@ -17,6 +17,7 @@ weft_library(
   message/exchange.cc
   message/request.cc
   message/response.cc
+  message/spare_buffers.cc
   message/status.cc
   message/target.cc
   overload/memory_budget.cc

@@ -16,6 +16,7 @@ constexpr Duration kRound = 1s;
 constexpr Duration kThreadRetry = 20ms;
 constexpr Duration kDefaultPeriod = 100ms;
 constexpr std::uint64_t kBurstOfFibers = 2048;
+constexpr std::uint64_t kRoundsToSettle = 12;
 // In switches.
 constexpr std::uint64_t kQuietRound = 20;
 constexpr std::uint64_t kMuchWork = 10'000;
@@ -136,11 +137,14 @@ bool Housekeeper::has_burst_ended() {
   return true;
 }
 
+// It says so twice: at once, and again when spare threads have ended and pools have let go of what they kept.
 bool Housekeeper::has_work_ended() {
   const std::uint64_t switches = scheduler_.total(Count::kSwitches);
   const bool was_quiet = switches - std::exchange(switches_, switches) < kQuietRound;
-  if (!was_quiet || switches - switches_when_trimmed_ < kMuchWork) return false;
+  if (!was_quiet || switches - switches_when_trimmed_ < kMuchWork)
+    return ++rounds_since_work_ == kRoundsToSettle;
   switches_when_trimmed_ = switches;
+  rounds_since_work_ = 0;
   return true;
 }
 

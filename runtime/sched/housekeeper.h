@@ -63,6 +63,7 @@ class Housekeeper {
   std::uint64_t peak_fibers_ = 0;
   std::uint64_t switches_ = 0;
   std::uint64_t switches_when_trimmed_ = 0;
+  std::uint64_t rounds_since_work_ = 0;
 
   mutable Mutex mutex_;
   Sizing sizing_;

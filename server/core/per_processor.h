@@ -34,11 +34,20 @@ class PerProcessor {
     }
   }
 
-  /// For any thread, which may read only what is atomic.
-  template <class Read>
-  void for_each(Read read) const {
+  /// That of the processor which the calling fiber had just now. It is for a T that guards itself.
+  T& nearest() {
+    const int id = Worker::current()->processor()->id;
+    if (!slots_[id].load(std::memory_order_relaxed)) [[unlikely]] {
+      create(id);
+    }
+    return *slots_[id].load(std::memory_order_acquire);
+  }
+
+  /// For any thread, which may touch only what is atomic or guarded.
+  template <class Visit>
+  void for_each(Visit visit) const {
     for (const std::atomic<T*>& slot : slots_) {
-      if (const T* each = slot.load(std::memory_order_acquire)) read(*each);
+      if (T* each = slot.load(std::memory_order_acquire)) visit(*each);
     }
   }
 

@@ -23,6 +23,7 @@ Reception::Reception(const http::ServerOptions& options, const Service& service,
 Refusal Reception::admit(Exchange& exchange, TimePoint queued_since) {
   exchange.route = &service_.route_for(exchange.head);
   exchange.memory.draw_on(memory_);
+  exchange.spares = memory_.is_on() ? nullptr : &spares_;
   if (exchange.head.content_length.value_or(0) > most_body(*exchange.route)) return kBodyTooLarge;
   const Worker& worker = *Worker::current();
   const TimePoint time = std::max(worker.recent_time(), queued_since);

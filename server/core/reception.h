@@ -10,6 +10,7 @@
 #include "server/core/server_counters.h"
 #include "server/message/exchange.h"
 #include "server/message/refusal.h"
+#include "server/message/spare_buffers.h"
 #include "server/overload/memory_budget.h"
 #include "server/overload/shedder.h"
 #include "server/routing/service.h"
@@ -60,6 +61,8 @@ class Reception {
     return route.options.max_body_size.value_or(options_.max_body_size);
   }
 
+  SpareBuffers& spares() noexcept { return spares_; }
+
   /// For a refusal that refuse() does not see, such as of a body or a connection. For any thread.
   void count(RefusalCause cause) noexcept;
   std::uint64_t refusals(RefusalCause cause) const noexcept;
@@ -75,6 +78,7 @@ class Reception {
   ServerCounters& counters_;
   MemoryBudget memory_;
   Shedder shedder_;
+  SpareBuffers spares_;
   alignas(kCacheLine) std::array<std::atomic<std::uint64_t>, kRefusalCauseNames.size()> refusals_{};
 };
 

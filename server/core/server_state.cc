@@ -23,6 +23,7 @@ namespace {
 
 constexpr int kAcceptsPerTurn = 64;
 constexpr Duration kRoomRetry = 100ms;
+constexpr Duration kSweepInterval = 4s;
 
 // A connection that was used more recently than this probably has a request on its way.
 constexpr Duration kLeastIdleToEvict = 1s;
@@ -31,7 +32,8 @@ constexpr Duration kIdleGrace = 250ms;
 
 // The kernel's share of an idle connection, with room for some to be busy.
 constexpr std::uint64_t kMemoryPerConnection = std::uint64_t{6} * 1024;
-constexpr std::uint64_t kMemoryPerTlsConnection = kMemoryPerConnection + std::uint64_t{16} * 1024;
+// OpenSSL 3.5 keeps this much after a post-quantum key exchange.
+constexpr std::uint64_t kMemoryPerTlsConnection = kMemoryPerConnection + std::uint64_t{28} * 1024;
 
 // Some descriptors are left for files, upstreams and the admin listener.
 std::size_t affordable_connections(bool is_secure) {
@@ -106,6 +108,7 @@ void ServerState::run() {
   PollRecord& listening = *NetAccess::descriptor(listener_);
   if (const std::error_code error = listening.enrol())
     throw std::system_error(error, "cannot poll the listener");
+  std::optional sweeper = async([this] { sweep_pools(); });
   std::vector<Task<void>> tls_fibers;
   if (tls_) {
     tls_fibers.push_back(async([this] { tls_->keep_fresh(); }));
@@ -128,11 +131,21 @@ void ServerState::run() {
   scope_->end(Cause::kShutdown);
   wait_until_empty(kNever, Interruptible::kNo);
   set_acceptor(nullptr);  // The lock also lets the last connection finish with the server.
+  sweeper.reset();
   sessions_.clear();
   http2_pools_->clear();
   drain_scope_.reset();
   scope_.reset();
   if (!is_drained) throw_if_cancelled();
+}
+
+void ServerState::sweep_pools() {
+  for (;;) {
+    sleep_for(kSweepInterval);
+    sessions_.sweep();
+    http2_pools_->sweep();
+    reception_.spares().sweep();
+  }
 }
 
 bool ServerState::accept_until_shutdown() {

@@ -66,6 +66,7 @@ class ServerState {
   bool accept_until_shutdown();
   bool drain();
 
+  [[noreturn]] void sweep_pools();
   int accept_waiting() noexcept;
   WaitEnd wait_for_room(Duration longest);
   void close_longest_idle() noexcept;

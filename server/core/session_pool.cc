@@ -5,35 +5,29 @@
 #include "server/http1/session.h"
 
 namespace weft::detail {
+namespace {
 
-struct alignas(kCacheLine) SessionPool::Shelf {
-  std::size_t size = 0;
-  std::array<std::unique_ptr<Session>, 32> sessions;
-};
+constexpr std::size_t kMostIdleSessions = 32;
 
-SessionPool::SessionPool(ServerState& server)
-    : server_(server), shelves_([] { return std::make_unique<Shelf>(); }) {}
+}  // namespace
+
+SessionPool::SessionPool(ServerState& server) : server_(server), idle_(kMostIdleSessions) {}
 
 SessionPool::~SessionPool() = default;
 
 std::unique_ptr<Session> SessionPool::take() {
-  std::unique_ptr<Session> session = shelves_.update(
-      [](Shelf& shelf) { return shelf.size > 0 ? std::move(shelf.sessions[--shelf.size]) : nullptr; });
+  std::unique_ptr<Session> session = idle_.take();
   if (!session) return std::make_unique<Session>(server_);
   session->unshelve();
   return session;
 }
 
-void SessionPool::give(std::unique_ptr<Session> session) noexcept try {
+void SessionPool::give(std::unique_ptr<Session> session) noexcept {
   if (session->has_children()) [[unlikely]] {
     return keep_for_children(std::move(session));
   }
   session->shelve();
-  shelves_.update([&](Shelf& shelf) {
-    if (shelf.size < shelf.sessions.size()) shelf.sessions[shelf.size++] = std::move(session);
-  });
-} catch (const std::bad_alloc&) {
-  // With no shelf to be had, the session is simply freed.
+  idle_.give(std::move(session));
 }
 
 // If it were used again, a view that a child has captured would show another client's bytes.
@@ -55,6 +49,8 @@ void SessionPool::keep_for_children(std::unique_ptr<Session> session) noexcept {
   }
 }
 
-void SessionPool::clear() noexcept { shelves_.clear(); }
+void SessionPool::sweep() noexcept { idle_.sweep(); }
+
+void SessionPool::clear() noexcept { idle_.clear(); }
 
 }  // namespace weft::detail

@@ -16,7 +16,7 @@ class ServerState;
 
 /// All that a connection needs only while it is awake: buffers, a parser and a request's context. It serves
 /// requests until the input runs dry, and then goes back to its processor's pool, still warm, for another.
-class Session final : public Exchange {
+class Session final : public Exchange, public ListNode<Session> {
  public:
   enum class Next {
     kIdle,  ///< The connection waits for its next request.

@@ -6,67 +6,49 @@ namespace weft::detail::http2 {
 namespace {
 
 // One poll can bring a hundred streams on each of many connections.
-constexpr std::size_t kMostShelved = 2048;
-constexpr std::size_t kMostBulkyShelved = 32;
+constexpr std::size_t kMostLean = 2048;
+constexpr std::size_t kMostBulky = 32;
 
 }  // namespace
 
-struct alignas(kCacheLine) Pools::Shelf {
-  ~Shelf() {
-    while (const Stream* stream = streams.pop_front()) delete stream;
-  }
-
-  List<Stream> streams;
-  std::size_t size = 0;
-  std::size_t bulky = 0;
-  std::unique_ptr<Workspace> workspace;
-};
-
-Pools::Pools(ServerState& server) : server_(server), shelves_([] { return std::make_unique<Shelf>(); }) {}
+Pools::Pools(ServerState& server) : server_(server), lean_(kMostLean), bulky_(kMostBulky), workspaces_(1) {}
 
 Pools::~Pools() = default;
 
 Stream& Pools::take_stream() {
-  Stream* stream = shelves_.update([](Shelf& shelf) {
-    Stream* last = shelf.streams.pop_front();
-    if (last) {
-      --shelf.size;
-      shelf.bulky -= last->is_bulky() ? 1 : 0;
-    }
-    return last;
-  });
+  std::unique_ptr<Stream> stream = lean_.take();
+  if (!stream) stream = bulky_.take();
   if (!stream) return *new Stream(server_);
   stream->unshelve();
-  return *stream;
+  return *stream.release();
 }
 
-void Pools::give(Stream& stream) noexcept try {
+void Pools::give(Stream& stream) noexcept {
   if (!stream.let_go()) return;
-  std::unique_ptr<Stream> spare{&stream};
   stream.shelve();
-  shelves_.update([&](Shelf& shelf) {
-    if (shelf.size == kMostShelved || (stream.is_bulky() && shelf.bulky == kMostBulkyShelved)) return;
-    ++shelf.size;
-    shelf.bulky += stream.is_bulky() ? 1 : 0;
-    shelf.streams.push_front(*spare.release());
-  });
-} catch (const std::bad_alloc&) {
-  // With no shelf to be had, the stream is simply freed.
+  (stream.is_bulky() ? bulky_ : lean_).give(std::unique_ptr<Stream>{&stream});
 }
 
 std::unique_ptr<Workspace> Pools::take_workspace() {
-  std::unique_ptr<Workspace> workspace =
-      shelves_.update([](Shelf& shelf) { return std::move(shelf.workspace); });
+  std::unique_ptr<Workspace> workspace = workspaces_.take();
   return workspace ? std::move(workspace) : std::make_unique_for_overwrite<Workspace>();
 }
 
-void Pools::give(std::unique_ptr<Workspace> workspace) noexcept try {
+void Pools::give(std::unique_ptr<Workspace> workspace) noexcept {
   workspace->output.clear();
-  shelves_.update([&](Shelf& shelf) { shelf.workspace.swap(workspace); });
-} catch (const std::bad_alloc&) {
-  // The same.
+  workspaces_.give(std::move(workspace));
 }
 
-void Pools::clear() noexcept { shelves_.clear(); }
+void Pools::sweep() noexcept {
+  lean_.sweep();
+  bulky_.sweep();
+  workspaces_.sweep();
+}
+
+void Pools::clear() noexcept {
+  lean_.clear();
+  bulky_.clear();
+  workspaces_.clear();
+}
 
 }  // namespace weft::detail::http2

@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 
-#include "server/core/per_processor.h"
+#include "server/core/pool.h"
 #include "server/http2/response_fields.h"
 #include "server/message/buffer.h"
 
@@ -16,13 +16,13 @@ namespace weft::detail::http2 {
 class Stream;
 
 /// What a connection needs only while its fiber runs.
-struct Workspace {
+struct Workspace : ListNode<Workspace> {
   std::array<char, std::size_t{32} * 1024> input;
   Buffer output;
   ResponseFields fields;
 };
 
-/// A server's idle streams and workspaces, for each processor, last in first out. For fibers only.
+/// A server's idle streams and workspaces. For fibers only.
 class Pools {
  public:
   explicit Pools(ServerState& server);
@@ -35,14 +35,16 @@ class Pools {
   std::unique_ptr<Workspace> take_workspace();
   void give(std::unique_ptr<Workspace> workspace) noexcept;
 
+  /// As Pool::sweep.
+  void sweep() noexcept;
   /// When nobody uses them.
   void clear() noexcept;
 
  private:
-  struct Shelf;
-
   ServerState& server_;
-  PerProcessor<Shelf> shelves_;
+  Pool<Stream> lean_;
+  Pool<Stream> bulky_;
+  Pool<Workspace> workspaces_;
 };
 
 }  // namespace weft::detail::http2

@@ -10,6 +10,7 @@
 #include <new>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "runtime/stack/sanitizer.h"
 
@@ -52,6 +53,8 @@ class Buffer {
   bool empty() const noexcept { return size_ == 0; }
   std::size_t size() const noexcept { return size_; }
   std::size_t capacity() const noexcept { return capacity_; }
+  /// Too large to stay with a pooled session or stream.
+  bool is_large() const noexcept { return capacity_ > kMostKept; }
   char* data() noexcept { return data_; }
   std::string_view view() const noexcept { return {data_, size_}; }
 
@@ -90,7 +93,7 @@ class Buffer {
   /// For its time in a pool: it is emptied, freed if it has grown large, and off limits to stale views.
   void shelve() noexcept {
     clear();
-    if (capacity_ > kMostKept) {
+    if (is_large()) {
       std::free(data_);
       data_ = nullptr;
       capacity_ = 0;
@@ -98,6 +101,18 @@ class Buffer {
     poison(data_, capacity_);
   }
   void unshelve() noexcept { unpoison(data_, capacity_); }
+
+  void swap(Buffer& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
+
+  /// Empties it, and gives back nearly all of its memory.
+  void shrink() noexcept {
+    if (void* const smaller = std::realloc(data_, kLeastCapacity)) data_ = static_cast<char*>(smaller);
+    size_ = capacity_ = 0;
+  }
 
  private:
   [[gnu::always_inline]] void make_room(std::size_t size) {

@@ -8,6 +8,7 @@
 
 #include "runtime/netpoll/file.h"
 #include "server/message/refusal.h"
+#include "server/message/spare_buffers.h"
 
 namespace weft::detail {
 namespace {
@@ -39,6 +40,7 @@ void Exchange::make_room_for_body() {
   // Once a client has shown that its body is large, all of that gets room, or none.
   if (capacity > kMostTrusted + 1 && !memory.reserve(head.content_length.value_or(capacity) - body_.size()))
     throw http::Error{kOutOfMemory.status, std::string{kOutOfMemory.sentence}};
+  if (spares && capacity > 2 * kMostTrusted) spares->enlarge(body_);
   body_.reserve(capacity);
 }
 
@@ -89,6 +91,7 @@ void Exchange::reset() noexcept {
 
 void Exchange::shelve_buffers() noexcept {
   memory.reset();
+  if (body_.is_large() && spares) spares->take_from(body_);
   body_.shelve();
   draft.body.shelve();
   draft.fields.shelve();

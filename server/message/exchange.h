@@ -21,6 +21,7 @@ namespace weft::detail {
 
 class Link;
 class ServerState;
+class SpareBuffers;
 struct Route;
 
 /// A connection that has left HTTP. It is the handler's until that returns, and then it is closed.
@@ -63,6 +64,8 @@ class Exchange {
   /// Set once the handler is to be called.
   RequestScope* scope = nullptr;
   MemoryClaim memory;
+  /// Null under a memory budget, which has none to spare.
+  SpareBuffers* spares = nullptr;
   /// When it was admitted, if the server wants to know what it costs.
   TimePoint weighed_since = kNever;
   Draft draft;

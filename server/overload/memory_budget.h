@@ -19,6 +19,7 @@ class MemoryBudget {
   /// As ServerOptions::max_memory.
   explicit MemoryBudget(std::optional<std::uint64_t> mark);
 
+  bool is_on() const noexcept { return is_on_; }
   bool admits_request(TimePoint now) { return !is_on_ || has_room_for_request(now); }
 
  private:

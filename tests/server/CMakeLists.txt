@@ -1,5 +1,5 @@
-weft_test(server_test connection_test.cc failure_test.cc handler_test.cc overload_test.cc parsing_test.cc LIBRARIES weft::http
-          weft_http2_client weft_llhttp Boost::context fmt::fmt OpenSSL::SSL)
+weft_test(server_test connection_test.cc failure_test.cc handler_test.cc overload_test.cc parsing_test.cc pool_test.cc
+          LIBRARIES weft::http weft_http2_client weft_llhttp Boost::context fmt::fmt OpenSSL::SSL)
 
 # The sanitizers have a malloc of their own.
 if(NOT WEFT_SANITIZE)
