@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runtime/context/group.h"
+#include "runtime/diag/deadlock.h"
 #include "runtime/sched/section.h"
 #include "runtime/sched/worker.h"
 
@@ -25,6 +26,12 @@ bool should_stop(Waiter& self) noexcept {
 TimePoint grace_end(Waiter& self) noexcept {
   if (self.grace_end == kLongAgo) self.grace_end = now() + kUnwindingGrace;
   return self.grace_end;
+}
+
+[[gnu::noinline]] bool park_keeping_thread(Worker& worker, TimePoint time, bool stays_background) noexcept {
+  if (time != kNever) return worker.park_with_thread(time, stays_background);
+  const ThreadKeeper keeper{*worker.fiber()};
+  return worker.park_with_thread(time, stays_background);
 }
 
 }  // namespace
@@ -92,7 +99,7 @@ void Wait::park_until(TimePoint time) noexcept {
   // A hog that meets a Mutex is still a hog. Any other wait makes a fiber fresh again.
   const bool stays_background = worker->is_background() && kind_ == WaitKind::kMutex;
   const bool keeps_thread = stays_background || worker->fiber()->thread_locked;
-  if (!keeps_thread || !worker->park_with_thread(time, stays_background)) [[likely]] {
+  if (!keeps_thread || !park_keeping_thread(*worker, time, stays_background)) [[likely]] {
     if (time != timer_due_) {
       cancel();
       timer_due_ = time;

@@ -6,6 +6,7 @@
 
 #include "runtime/diag/fiber_report.h"
 #include "runtime/sched/scheduler.h"
+#include "runtime/sched/section.h"
 #include "runtime/stack/sanitizer.h"
 
 namespace weft::detail {
@@ -16,9 +17,13 @@ constexpr Duration kLongestInterval = 1s;
 // The watcher, the monitor and the housekeeper, and the sanitizer's own.
 constexpr int kHelperThreads = 3 + WEFT_TSAN;
 
-bool is_still(Scheduler& scheduler, const Dispatcher::Census& workers) noexcept {
+Lock keepers_lock;
+List<ThreadKeeper> keepers;
+std::uint64_t keepers_waits = 0;
+
+bool is_still(Scheduler& scheduler, const Dispatcher::Census& workers, int asleep) noexcept {
   const auto has_work = [](const Processor& each) { return each.runnable() > 0 || each.timers.size() > 0; };
-  return workers.spare == workers.threads && scheduler.global_queue().empty() &&
+  return workers.spare + asleep == workers.threads && scheduler.global_queue().empty() &&
          std::ranges::none_of(scheduler.processors(), has_work);
 }
 
@@ -42,13 +47,34 @@ int count_threads() {
 
 }  // namespace
 
+ThreadKeeper::ThreadKeeper(Fiber& fiber) noexcept : fiber_(fiber) {
+  const std::scoped_lock guard{keepers_lock};
+  keepers.push_back(*this);
+  ++keepers_waits;
+}
+
+ThreadKeeper::~ThreadKeeper() {
+  const std::scoped_lock guard{keepers_lock};
+  keepers.remove(*this);
+}
+
+ThreadKeeper::Census ThreadKeeper::census(const Scheduler& scheduler) noexcept {
+  const Critical critical{keepers_lock};
+  Census found{.waits = keepers_waits};
+  for (ThreadKeeper* each = keepers.front(); each; each = List<ThreadKeeper>::next(*each)) {
+    if (&each->fiber_.scheduler() == &scheduler && each->fiber_.is_asleep()) ++found.asleep;
+  }
+  return found;
+}
+
 std::optional<std::string> DeadlockWatch::look() {
   interval_ = std::min(2 * interval_, kLongestInterval);
   Scheduler& scheduler = *root_.scheduler();
-  const std::optional<std::uint64_t> before = std::exchange(switches_when_still_, std::nullopt);
-  const std::uint64_t switches = scheduler.total(Count::kSwitches);
+  const std::optional<std::uint64_t> before = std::exchange(steps_when_still_, std::nullopt);
+  const ThreadKeeper::Census keeping = ThreadKeeper::census(scheduler);
+  const std::uint64_t steps = scheduler.total(Count::kSwitches) + keeping.waits;
   const Dispatcher::Census workers = scheduler.dispatcher().census();
-  if (!is_still(scheduler, workers)) return std::nullopt;
+  if (!is_still(scheduler, workers, keeping.asleep)) return std::nullopt;
 
   const int ours = kHelperThreads + workers.threads + scheduler.blocking_pool().threads() +
                    scheduler.resolver_pool().threads();
@@ -56,8 +82,8 @@ std::optional<std::string> DeadlockWatch::look() {
   const std::vector<FiberInfo> fibers = list_fibers(root_);
   if (fibers.empty() || std::ranges::any_of(fibers, waits_for_outside)) return std::nullopt;
 
-  switches_when_still_ = switches;
-  if (before != switches) return std::nullopt;
+  steps_when_still_ = steps;
+  if (before != steps) return std::nullopt;
   return "deadlock: every fiber waits, and nothing can wake one:" + describe(fibers);
 }
 

@@ -65,6 +65,9 @@ class Waiter : public ListNode<Waiter> {
   bool claim(Ticket ticket) noexcept;
   bool is_woken() const noexcept { return (word_.load(std::memory_order_acquire) & kWoken) != 0; }
 
+  /// Whether it is in block_thread(), and nobody has roused it.
+  bool is_asleep() const noexcept { return (word_.load(std::memory_order_acquire) & kSleeping) != 0; }
+
   // These two are runtime code. A woken fiber runs next; a nudged one takes its turn.
   void wake() noexcept { rouse(kWoken); }
   void nudge() noexcept { rouse(0); }

@@ -308,6 +308,29 @@ TEST(Deadlock, RunReportsFibersThatNothingCanWake) {
   EXPECT_TRUE(contains(message, "waits to receive from a channel at "));
 }
 
+TEST(Deadlock, RunReportsAFiberThatKeepsItsThread) {
+  const auto stuck = [] {
+    const ThreadLock pinned;
+    async([] { Channel<int>{}.send(1); }).get();
+  };
+  EXPECT_TRUE(contains(message_of<Deadlock>([&] { run(stuck); }), "waits for its children at "));
+}
+
+TEST(Deadlock, RunWaitsWhileFibersThatKeepTheirThreadsGoOn) {
+  const auto busy = [] {
+    const ThreadLock pinned;
+    const Channel<int> channel;
+    const Task<void> receiver = async([&] {
+      const ThreadLock also_pinned;
+      for (;;) channel.receive();
+    });
+    // Each is long enough for two looks of the watch.
+    for (const TimePoint end = now() + 100ms; now() < end;) channel.send(1);
+    sleep_for(300ms);
+  };
+  EXPECT_NO_THROW(run(busy));
+}
+
 TEST(Deadlock, RunWaitsWhileAnotherThreadCouldWakeAFiber) {
   const Channel<int> channel;
   const std::jthread late{[&] {
