@@ -55,7 +55,7 @@ int ResponseParser::on_name(llhttp_t* parser, const char* data, std::size_t size
   }
   return HPE_OK;
 } catch (const std::bad_alloc&) {
-  return HPE_USER;
+  return HPE_INTERNAL;
 }
 
 // Stretched over a folded line, a value holds its CRLF, and is refused for that.
@@ -71,6 +71,7 @@ std::optional<ResponseHead> ResponseParser::parse(std::string_view input) {
   const llhttp_errno_t error = llhttp_execute(&parser_, input.data() + head_.size, input.size() - head_.size);
   head_.size = input.size();
   if (error == HPE_OK) return std::nullopt;
+  if (error == HPE_INTERNAL) throw std::bad_alloc{};  // It could not pass through C.
   const char* reason = llhttp_get_error_reason(&parser_);
   require_well_formed(error == HPE_PAUSED, reason ? reason : llhttp_errno_name(error));
 

@@ -97,13 +97,14 @@ bool Connection::serve(TimePoint idle_before) {
   struct Awake {
     ~Awake() {
       server.sessions().give(std::move(session));
-      server.counters().update([](ProcessorCounters& counters) { counters.connections_rested.add(); });
+      server.counters().add(&ProcessorCounters::connections_rested);
     }
     ServerState& server;
     std::unique_ptr<Session> session;
   };
-  Awake awake{server(), server().sessions().take()};
+  std::unique_ptr<Session> session = server().sessions().take();
   server().counters().update([](ProcessorCounters& counters) { counters.connections_woken.add(); });
+  Awake awake{server(), std::move(session)};
 
   for (;;) {
     const Session::Next next = awake.session->serve(*this);

@@ -28,7 +28,8 @@ ServerCounters::ServerCounters(std::span<const char* const> route_names)
     : PerProcessor([count = route_names.size()] { return std::make_unique<ProcessorCounters>(count); }),
       route_names_(route_names) {}
 
-void ServerCounters::record(std::size_t route, std::string_view method, int status, Duration duration) {
+void ServerCounters::record(std::size_t route, std::string_view method, int status,
+                            Duration duration) noexcept {
   const std::uint8_t index = method_index(method);
   std::unique_ptr<Outcome> made;  // Runtime code may not allocate, so a new outcome takes a second try.
   const auto count = [&](ProcessorCounters& counters) {
@@ -46,7 +47,11 @@ void ServerCounters::record(std::size_t route, std::string_view method, int stat
     counters.requests_ended.add();
     return true;
   };
-  while (!update(count)) made = std::make_unique<Outcome>(index, status);
+  try {
+    while (!update(count)) made = std::make_unique<Outcome>(index, status);
+  } catch (const std::bad_alloc&) {
+    add(&ProcessorCounters::requests_ended);  // It goes uncounted, but is no longer in flight.
+  }
 }
 
 ServerStats ServerCounters::read(std::uint64_t connections) const {

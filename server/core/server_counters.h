@@ -46,7 +46,13 @@ class ServerCounters : public PerProcessor<ProcessorCounters> {
   explicit ServerCounters(std::span<const char* const> route_names);
 
   /// Ends a request that `requests_begun` has counted.
-  void record(std::size_t route, std::string_view method, int status, Duration duration);
+  void record(std::size_t route, std::string_view method, int status, Duration duration) noexcept;
+  /// Adds one to a half of a gauge.
+  void add(Counter ProcessorCounters::* counter) noexcept try {
+    update([counter](ProcessorCounters& counters) { (counters.*counter).add(); });
+  } catch (const std::bad_alloc&) {
+    // This processor has no counters yet. Only a gauge is off.
+  }
 
   ServerStats read(std::uint64_t connections) const;
 

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 #include <vector>
 
@@ -165,8 +166,7 @@ bool ServerState::accept_until_shutdown() {
       static log::RateLimiter limiter{10s};
       if (limiter.admit()) {
         log::warn("cannot accept connections for now",
-                  {{"reason",
-                    error == EUSERS ? "max_connections is reached" : std::generic_category().message(error)},
+                  {{"reason", error == EUSERS ? "max_connections is reached" : strerrordesc_np(error)},
                    {"connections", connections_.load()}});
       }
       end = wait_for_room(kRoomRetry);

@@ -72,7 +72,7 @@ int RequestParser::on_name(llhttp_t* parser, const char* data, std::size_t size)
     headers.push_back({{data, size}, {}});
     return HPE_OK;
   } catch (const std::bad_alloc&) {
-    return HPE_USER;
+    return HPE_INTERNAL;
   }
 }
 
@@ -92,6 +92,7 @@ RequestParser::State RequestParser::parse(std::span<char> input) {
     parsed_ = input.size();
     return State::kIncomplete;
   }
+  if (error == HPE_INTERNAL) throw std::bad_alloc{};  // It could not pass through C.
   const std::string_view text{input.data(), input.size()};
   if (error == HPE_PAUSED) {
     parsed_ = llhttp_get_error_pos(&parser_) - text.data();

@@ -87,7 +87,12 @@ bool Session::answer() {
   }
   int status = writer_.has_timed_out() ? kTimedOut.status : draft.status;
   if (ending == Service::Ending::kAnswered && writer_.error() == 0) {
-    finish_response();
+    try {
+      finish_response();
+    } catch (const std::bad_alloc&) {
+      record(kOutOfMemory.status);
+      throw;
+    }
   } else {
     keeps_alive_ = false;
     is_cut_ = draft.started;

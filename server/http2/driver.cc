@@ -153,15 +153,9 @@ bool Driver::update_activity() noexcept {
   const bool was_used = streams_.was_used();
   const bool was_active = std::exchange(is_active_, is_active);
   if (!was_active && (is_active || was_used)) connection_.begin_request();
-  if (is_active != was_active) {
-    try {
-      server_.counters().update([is_active](ProcessorCounters& counters) {
-        (is_active ? counters.connections_woken : counters.connections_rested).add();
-      });
-    } catch (const std::bad_alloc&) {
-      // Only a gauge is off.
-    }
-  }
+  if (is_active != was_active)
+    server_.counters().add(is_active ? &ProcessorCounters::connections_woken
+                                     : &ProcessorCounters::connections_rested);
   if (is_active || !(was_active || was_used)) return false;
   connection_.end_request(now_);
   return true;

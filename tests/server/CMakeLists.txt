@@ -4,4 +4,5 @@ weft_test(server_test connection_test.cc failure_test.cc handler_test.cc overloa
 # The sanitizers have a malloc of their own.
 if(NOT WEFT_SANITIZE)
   weft_test(allocation_test allocation_test.cc LIBRARIES weft::http Boost::context)
+  weft_test(memory_failure_test memory_failure_test.cc LIBRARIES weft::http weft_http2_client Boost::context OpenSSL::SSL)
 endif()
