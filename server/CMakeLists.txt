@@ -2,9 +2,11 @@ weft_library(
   http
   core/connection.cc
   core/link.cc
+  core/link_handshake.cc
   core/reception.cc
   core/server.cc
   core/server_counters.cc
+  core/server_options.cc
   core/server_state.cc
   core/session_pool.cc
   http1/chunk_decoder.cc
