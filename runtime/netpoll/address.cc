@@ -68,16 +68,20 @@ Lookup look_up_name(const HostPort& target, std::source_location where) {
       Lookup{{}, std::make_error_code(std::errc::resource_unavailable_try_again)});
 }
 
-SocketAddress address_of(int fd, int (*query)(int, sockaddr*, socklen_t*)) noexcept {
-  SocketAddress address;
-  socklen_t size = sizeof(address);
-  return query(fd, &address.any, &size) == 0 ? address : SocketAddress{};
-}
-
 }  // namespace
 
-SocketAddress SocketAddress::local_of(int fd) noexcept { return address_of(fd, getsockname); }
-SocketAddress SocketAddress::peer_of(int fd) noexcept { return address_of(fd, getpeername); }
+SocketAddress SocketAddress::local_of(int fd) noexcept {
+  SocketAddress local;
+  socklen_t size = sizeof(local);
+  return getsockname(fd, &local.any, &size) == 0 ? local : SocketAddress{};
+}
+
+// getpeername forgets a peer that has reset the connection, as scanners and health checks do. This does not.
+SocketAddress SocketAddress::peer_of(int fd) noexcept {
+  SocketAddress peer;
+  socklen_t size = local_of(fd).size();
+  return getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &peer, &size) == 0 ? peer : SocketAddress{};
+}
 
 std::string SocketAddress::host() const {
   std::array<char, INET6_ADDRSTRLEN> text{};

@@ -1,7 +1,5 @@
 #include "server/tls/terminator.h"
 
-#include <sys/socket.h>
-
 #include <ctime>
 #include <mutex>
 #include <stdexcept>
@@ -31,13 +29,6 @@ int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, con
                                            kProtocols.size(), offered, offered_size);
   // A client that wants another protocol is refused (RFC 7301, section 3.2).
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
-}
-
-// getpeername forgets a peer that has reset the connection, as scanners and health checks do. This does not.
-SocketAddress last_peer_of(int fd) noexcept {
-  SocketAddress peer;
-  socklen_t size = SocketAddress::local_of(fd).size();
-  return getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &peer, &size) == 0 ? peer : SocketAddress{};
 }
 
 }  // namespace
@@ -109,9 +100,9 @@ void TlsTerminator::record_failure(const PollRecord& socket, const char* reason)
   ++failed_handshakes_;
   static log::RateLimiter limiter{10s};
   if (const auto suppressed = limiter.admit()) {
-    log::info(
-        "a TLS handshake failed",
-        {{"reason", reason}, {"peer", last_peer_of(socket.fd()).to_string()}, {"suppressed", *suppressed}});
+    log::info("a TLS handshake failed", {{"reason", reason},
+                                         {"peer", SocketAddress::peer_of(socket.fd()).to_string()},
+                                         {"suppressed", *suppressed}});
   }
 } catch (const std::bad_alloc&) {
   // It has been counted.
