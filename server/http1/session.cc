@@ -155,8 +155,14 @@ bool Session::can_read_on() const noexcept {
 bool Session::refuse(Refusal refusal) {
   server_.reception().refuse(*this, refusal);
   const bool may_go_on = refusal.status == 503 && head.content_length == 0 && may_keep_alive();
-  const bool keeps_alive = writer_.add_head(head, draft, true, may_go_on);
-  writer_.add_body(*link_, draft.content());
+  bool keeps_alive = false;
+  try {
+    keeps_alive = writer_.add_head(head, draft, true, may_go_on);
+    writer_.add_body(*link_, draft.content());
+  } catch (const std::bad_alloc&) {
+    record(refusal.status);
+    throw;
+  }
   writer_.flush(*link_);
   record(refusal.status);
   return keeps_alive && writer_.error() == 0;
