@@ -18,6 +18,8 @@ constexpr std::uint32_t kLatencySampling = 8;
 // Fibers that switch this often would spend much of their time on the clock, so it is read every few
 // switches.
 constexpr Duration kBriskRun = 1us;
+// A sanitizer slows every run, and would otherwise never see one fiber switch straight to the next.
+constexpr Duration kBriskMean = WEFT_ASAN + WEFT_TSAN == 0 ? kBriskRun : 20 * kBriskRun;
 constexpr std::uint32_t kBriskTicks = 64;
 
 // Waking a worker costs both threads some microseconds. It pays only for this much queued work.
@@ -80,7 +82,7 @@ TimePoint Worker::read_clock() noexcept {
   if (const std::uint32_t runs = processor.ticks - std::exchange(processor.ticks_at_clock, processor.ticks))
     processor.mean_run = (processor.mean_run + std::min(elapsed / runs, kSlice)) / 2;
   processor.clock.store(time, std::memory_order_relaxed);
-  const bool is_brisk = processor.mean_run < kBriskRun && !scheduler_.tracer().is_on();
+  const bool is_brisk = processor.mean_run < kBriskMean && !scheduler_.tracer().is_on();
   processor.ticks_per_clock = is_brisk ? kBriskTicks : 1;
   processor.next_chores = processor.ticks + processor.ticks_per_clock;
   return time;
