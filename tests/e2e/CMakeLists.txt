@@ -5,10 +5,13 @@ target_link_libraries(shop PRIVATE weft::app)
 
 # The system's Python comes first, since that is where scripts/setup puts pytest.
 find_program(WEFT_PYTHON python3 HINTS /usr/bin REQUIRED)
-add_test(NAME e2e COMMAND ${WEFT_PYTHON} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(
-  e2e PROPERTIES ENVIRONMENT "E2E_BUILD_DIR=${PROJECT_BINARY_DIR};E2E_SANITIZER=${WEFT_SANITIZE}" RUN_SERIAL ON
-                 TIMEOUT 900)
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+foreach(file IN LISTS files)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e_\\1" name ${file})
+  add_test(NAME ${name} COMMAND ${WEFT_PYTHON} -B -m pytest -q -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+                                          "E2E_BUILD_DIR=${PROJECT_BINARY_DIR};E2E_SANITIZER=${WEFT_SANITIZE}")
+endforeach()
 
 if(NOT WEFT_SANITIZE)
   add_test(NAME loadtest_driver COMMAND ${WEFT_PYTHON} -B -m pytest -q ${PROJECT_SOURCE_DIR}/tests/loadtest)
