@@ -8,6 +8,7 @@
 #include <array>
 #include <stop_token>
 #include <system_error>
+#include <thread>
 
 #include <weft/weft.h>
 
@@ -68,11 +69,16 @@ Connection::Connection(const std::string& url) : connection_(start_connecting(ur
   query("SET client_connection_check_interval = '1s'");
 }
 
+// PQcancel waits for the database without limit, and nothing can break it off. So no request waits for it.
 Connection::~Connection() {
   if (!query_running_) return;
-  std::array<char, 256> error{};
-  if (PQcancel(canceller_.get(), error.data(), error.size()) == 0) {
-    weft::log::warn("cannot cancel a query", {{"error", error.data()}});
+  try {
+    std::thread{[canceller = std::move(canceller_)] {
+      std::array<char, 256> error{};
+      PQcancel(canceller.get(), error.data(), error.size());
+    }}.detach();
+  } catch (const std::exception& error) {
+    weft::log::warn("cannot cancel a query", {{"error", error.what()}});
   }
 }
 

@@ -42,7 +42,7 @@ class Connection {
 
   /// Connects, and waits.
   explicit Connection(const std::string& url);
-  /// Cancels the query that was left running, if any. That blocks until the database has been told.
+  /// Cancels the query that was left running, if any. It does not wait.
   ~Connection();
 
   /// Parks the fiber until the answer is there. Its thread goes on to other requests.

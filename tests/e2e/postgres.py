@@ -94,6 +94,15 @@ class Postgres:
             self._server.wait(PATIENCE)
 
     @contextmanager
+    def deaf(self) -> Iterator[None]:
+        """Sessions go on, but a new connection gets no answer, and so neither does a cancel."""
+        self._server.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._server.send_signal(signal.SIGCONT)
+
+    @contextmanager
     def session(self) -> Iterator[Session]:
         command = [self._bin / "psql", "--no-psqlrc", "-qAt", "--set=ON_ERROR_STOP=1", self.url]
         env = self._env | {"PGOPTIONS": f"--statement_timeout={PATIENCE}s"}

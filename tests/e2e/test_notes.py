@@ -182,6 +182,18 @@ def test_a_timeout_answers_504_and_cancels_the_query(notes, postgres, sql, metho
         await_slow_queries(sql, 0)
 
 
+@both_ways
+def test_a_request_ends_although_the_database_takes_no_cancel(notes, postgres, sql, method):
+    server = notes()
+    with note_1_locked(postgres):
+        client = send(server, method, "/notes/1", TEXT)
+        await_slow_queries(sql, 1)
+        with postgres.deaf():
+            client.close()
+            server.await_metric("weft_http_requests_total", 1, code="499")
+        await_slow_queries(sql, 0)
+
+
 def test_a_full_pool_makes_requests_wait_until_their_turn_or_their_end(notes, postgres, sql):
     server = notes("--pool-size=2")
     with note_1_locked(postgres):
