@@ -71,18 +71,18 @@ std::stop_token Context::stop_token() const {
   std::stop_source source;
   if (scope_->has_ended()) {
     source.request_stop();
-  } else if (const std::stop_source kept = scope_->adopt_stop_source(source); kept != source) {
-    return kept.get_token();
-  } else {
-    auto relay = [source] {
-      detail::Wait wait{detail::Waiter::current(), detail::WaitKind::kContext,
-                        std::source_location::current(), detail::Interruptible::kYes};
-      wait.until([] { return false; });
-      source.request_stop();
-    };
-    detail::spawn_in(scope_, {.daemon = true}, detail::Closure::of(relay), std::source_location::current());
+    return source.get_token();
   }
-  return source.get_token();
+  if (const std::stop_source kept = scope_->stop_source(); kept.stop_possible()) return kept.get_token();
+  auto relay = [source] {
+    detail::Wait wait{detail::Waiter::current(), detail::WaitKind::kContext, std::source_location::current(),
+                      detail::Interruptible::kYes};
+    wait.until([] { return false; });
+    source.request_stop();
+  };
+  // The relay comes first, so that a failed spawn leaves no source that would never stop.
+  detail::spawn_in(scope_, {.daemon = true}, detail::Closure::of(relay), std::source_location::current());
+  return scope_->adopt_stop_source(source).get_token();
 }
 
 namespace detail {

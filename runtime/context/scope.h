@@ -78,6 +78,7 @@ class Scope : public ListNode<Scope> {
 
   /// Returns the scope's stop source, which is `candidate` if it had none.
   std::stop_source adopt_stop_source(const std::stop_source& candidate) noexcept;
+  std::stop_source stop_source() noexcept { return adopt_stop_source(std::stop_source{std::nostopstate}); }
 
   /// Calls `visit(scope)` on it and its descendants, with that scope and its ancestors locked. A visit that
   /// returns false skips the children. It is runtime code, and a loop so that no depth overflows the stack.
