@@ -52,7 +52,8 @@ int status_to_count(const Stream& stream) noexcept {
   const Transit& transit = stream.transit;
   if (transit.own_status != 0) return transit.own_status;
   if (transit.stage != Stage::kAnswered) return kClientGoneStatus;
-  const bool is_known = transit.is_complete || stream.ending() == Service::Ending::kBroken;
+  const bool is_known =
+      transit.is_complete || transit.lacks_only_end || stream.ending() == Service::Ending::kBroken;
   return is_known ? stream.draft.status : kClientGoneStatus;
 }
 
@@ -337,6 +338,7 @@ void Multiplexer::hang_up() {
 void Multiplexer::drop_stalled() {
   for_each_stream(streams_, [&](Stream& stream) {
     if (has_output(stream.transit) || stream.transit.stage == Stage::kHeading) reset(stream, NGHTTP2_CANCEL);
+    end_held_response(stream);
   });
 }
 
@@ -347,6 +349,9 @@ void Multiplexer::reset(Stream& stream, nghttp2_error_code code) {
 
 void Multiplexer::cut(Stream& stream, Cause cause) noexcept {
   Transit& transit = stream.transit;
+  if (!transit.is_cut)
+    transit.lacks_only_end =
+        transit.ends_by != kNever && transit.heads_unsent == 0 && transit.unsent.size() == 0;
   transit.unsent = {};
   transit.is_last = false;
   transit.due = kNever;

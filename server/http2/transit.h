@@ -51,6 +51,8 @@ struct Transit {
   bool is_last = false;
   /// When a whole response stops waiting for the end of its request.
   TimePoint ends_by = kNever;
+  /// It was cut during that wait, when the client had the whole answer.
+  bool lacks_only_end = false;
   bool has_writer = false;
   bool has_started = false;
   bool is_complete = false;

@@ -63,6 +63,16 @@ TEST(Http2Request, WhoseUploadStallsStillGetsTheEndOfItsAnswer) {
   EXPECT_EQ(reply.reset, NGHTTP2_NO_ERROR);
 }
 
+TEST(Http2Request, WhoseUploadIsAbandonedAfterTheAnswerCountsAsAnswered) {
+  TestServer server{Router{}.post("/", [](Request&, Response& response) { response.text("early"); })};
+  Http2Client client{server.server().address()};
+  const auto upload = client.start("POST", "/", {{"content-length", "10"}}, kWithBody);
+  EXPECT_EQ(client.receive_part(upload), "early");
+  client.reset(upload);
+  await_in_flight(server, 0);
+  EXPECT_EQ(server.count("/", 200), 1);
+}
+
 TEST(Http2Response, HasNoFieldThatIsAboutTheConnection) {
   TestServer server{Router{}.get("/", [](Request&, Response& response) {
     response.header("Keep-Alive", "timeout=5").header("Upgrade", "x").header("Connection", "keep-alive");
