@@ -97,6 +97,7 @@ void ServerState::run() {
   sweeper.reset();
   sessions_.clear();
   http2_pools_->clear();
+  reception_.spares().clear();
   drain_scope_.reset();
   scope_.reset();
   if (!is_drained) throw_if_cancelled();

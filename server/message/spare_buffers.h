@@ -16,6 +16,7 @@ class SpareBuffers {
 
   /// As Pool::sweep.
   void sweep() noexcept { idle_.sweep(); }
+  void clear() noexcept { idle_.clear(); }
 
  private:
   struct Spare : ListNode<Spare> {
