@@ -30,6 +30,12 @@ constexpr Duration kLeastIdleToEvict = 1s;
 // How long a request that was already sent when the drain began has to arrive.
 constexpr Duration kIdleGrace = 250ms;
 
+bool has_backlog(PollRecord& listening) noexcept {
+  listening.take_readiness(Interest::kRead);
+  pollfd backlog{.fd = listening.fd(), .events = POLLIN};
+  return poll(&backlog, 1, 0) != 0;
+}
+
 template <class Visit>
 void for_each_connection(Scope& scope, Visit visit) noexcept {
   const RuntimeSection section;
@@ -143,11 +149,10 @@ bool ServerState::accept_until_shutdown() {
 int ServerState::accept_waiting() noexcept {
   PollRecord& listening = *NetAccess::descriptor(listener_);
   for (int accepted = 0; accepted < kAcceptsPerTurn || is_draining(); ++accepted) {
-    if (connections_ >= max_connections_) {
-      listening.take_readiness(Interest::kRead);
-      pollfd backlog{.fd = listening.fd(), .events = POLLIN};
-      return poll(&backlog, 1, 0) > 0 ? EUSERS : EAGAIN;
-    }
+    const bool is_full = connections_ >= max_connections_;
+    // An accept that finds nobody has still made and freed a socket, which costs several times this look.
+    if ((is_full || accepted > 0) && !has_backlog(listening)) return EAGAIN;
+    if (is_full) return EUSERS;
     Descriptor socket;
     SocketAddress peer;
     if (const int error = try_accept(listening, socket, peer).error) return error;
