@@ -77,7 +77,6 @@ void ServerState::run() {
   PollRecord& listening = *NetAccess::descriptor(listener_);
   if (const std::error_code error = listening.enrol())
     throw std::system_error(error, "cannot poll the listener");
-  std::optional sweeper = async([this] { sweep_pools(); });
   std::vector<Task<void>> tls_fibers;
   if (tls_) {
     tls_fibers.push_back(async([this] { tls_->keep_fresh(); }));
@@ -100,7 +99,6 @@ void ServerState::run() {
   scope_->end(Cause::kShutdown);
   wait_until_empty(kNever, Interruptible::kNo);
   set_acceptor(nullptr);  // The lock also lets the last connection finish with the server.
-  sweeper.reset();
   sessions_.clear();
   http2_pools_->clear();
   reception_.spares().clear();
@@ -109,25 +107,26 @@ void ServerState::run() {
   if (!is_drained) throw_if_cancelled();
 }
 
-void ServerState::sweep_pools() {
-  for (;;) {
-    sleep_for(kSweepInterval);
-    sessions_.sweep();
-    http2_pools_->sweep();
-    reception_.spares().sweep();
-  }
+void ServerState::sweep_pools_if_due() noexcept {
+  const TimePoint time = now();
+  if (time < next_sweep_) return;
+  next_sweep_ = time + kSweepInterval;
+  sessions_.sweep();
+  http2_pools_->sweep();
+  reception_.spares().sweep();
 }
 
 bool ServerState::accept_until_shutdown() {
   Waiter& self = Waiter::current();
   PollRecord& listening = *NetAccess::descriptor(listener_);
   while (!is_draining()) {
+    sweep_pools_if_due();
     WaitEnd end = WaitEnd::kReady;
     const int error = accept_waiting();
     if (error == 0) {
       yield_now();
     } else if (error == EAGAIN) {
-      Wait wait{self, WaitKind::kRead, std::source_location::current(), Interruptible::kYes};
+      Wait wait{self, WaitKind::kRead, std::source_location::current(), Interruptible::kYes, next_sweep_};
       end = wait.until([&] { return listening.is_ready(Interest::kRead) || is_draining(); });
     } else {
       // No new edge will come for those that already wait, so it tries again by itself.

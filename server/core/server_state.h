@@ -23,7 +23,8 @@ namespace http2 {
 class Pools;
 }  // namespace http2
 
-/// The inside of a Server: what its connections share, and the fiber that accepts and drains them.
+/// The inside of a Server: what its connections share, and the fiber that accepts and drains them and sweeps
+/// their pools.
 class ServerState {
  public:
   ServerState(net::Listener listener, const http::Router& routes, const http::ServerOptions& options);
@@ -66,7 +67,7 @@ class ServerState {
   bool accept_until_shutdown();
   bool drain();
 
-  [[noreturn]] void sweep_pools();
+  void sweep_pools_if_due() noexcept;
   int accept_waiting() noexcept;
   WaitEnd wait_for_room(Duration longest);
   void close_longest_idle() noexcept;
@@ -90,6 +91,7 @@ class ServerState {
   const std::unique_ptr<http2::Pools> http2_pools_;
   Courier courier_;
   TimePoint next_eviction_{};
+  TimePoint next_sweep_{};
   std::atomic<bool> has_run_{false};
   std::atomic<bool> is_draining_{false};
   std::atomic<TimePoint> idle_cutoff_{kLongAgo};
