@@ -6,6 +6,7 @@
 
 #include "runtime/sched/fiber.h"
 #include "runtime/sched/section.h"
+#include "runtime/sched/worker.h"
 #include "server/core/server_state.h"
 #include "server/routing/route.h"
 
@@ -22,7 +23,7 @@ constexpr Duration kTimeToLeaveInHaste = 1s;
 
 }  // namespace
 
-Outlet::Call::Call(Outlet& outlet) : outlet_(outlet), scope_(*Waiter::current().scope) {
+Outlet::Call::Call(Outlet& outlet) : outlet_(outlet), caller_(Waiter::current()), scope_(*caller_.scope) {
   const Critical critical{outlet_.calls_lock_};
   outlet_.calls_.push_back(*this);
   if (outlet_.has_ended()) scope_.end(Cause::kExplicit);
@@ -31,6 +32,19 @@ Outlet::Call::Call(Outlet& outlet) : outlet_(outlet), scope_(*Waiter::current().
 Outlet::Call::~Call() {
   const Critical critical{outlet_.calls_lock_};
   outlet_.calls_.remove(*this);
+  cancel();
+}
+
+// The steward may be writing the backlog, which an orderly end still owes to the client.
+void Outlet::Call::interrupt(End reason) noexcept {
+  Worker* worker = Worker::current();
+  if (is_hasty(reason) || !worker || !outlet_.steward_.is(caller_)) return scope_.end(Cause::kExplicit);
+  worker->start_timer(*this, deadline_after(kTimeToLeave));
+}
+
+TimePoint Outlet::Call::fire(TimePoint /*now*/) noexcept {
+  scope_.end(Cause::kExplicit);
+  return kNever;
 }
 
 Outlet::Outlet(Exchange& exchange, const Settings& settings)
@@ -142,7 +156,7 @@ bool Outlet::end(End reason) noexcept {
   const Critical critical{calls_lock_};
   if (has_ended()) return false;
   ending_.store(reason, std::memory_order_release);
-  for (Call* call = calls_.front(); call; call = List<Call>::next(*call)) call->scope_.end(Cause::kExplicit);
+  for (Call* call = calls_.front(); call; call = List<Call>::next(*call)) call->interrupt(reason);
   context_.end(cause());
   steward_.nudge();
   return true;
@@ -204,8 +218,7 @@ std::optional<TimePoint> Outlet::do_chores() noexcept {
   stop_tending();
   try {
     const Shield shield;
-    const bool is_in_haste = ending() == End::kDrain || ending() == End::kDropped || ending() == End::kBroken;
-    const Timeout limit{is_in_haste ? kTimeToLeaveInHaste : kTimeToLeave};
+    const Timeout limit{is_hasty(ending()) ? kTimeToLeaveInHaste : kTimeToLeave};
     take_leave();
   } catch (...) {
     // The client sees the connection end without it.

@@ -10,6 +10,7 @@
 
 #include <weft/sync.h>
 
+#include "runtime/time/timer_queue.h"
 #include "server/message/exchange.h"
 #include "server/message/refusal.h"
 #include "server/push/audience.h"
@@ -54,16 +55,20 @@ class Outlet : private Steward::Chores {
 
   /// A context for one call, which end() interrupts wherever the caller's own has come from. It does so as
   /// kExplicit, since a Link waits on through kClientGone.
-  class Call : public ListNode<Call> {
+  class Call final : public ListNode<Call>, private Timer {
    public:
     explicit Call(Outlet& outlet);
-    ~Call();
+    ~Call() override;
 
    private:
     friend Outlet;
 
+    void interrupt(End reason) noexcept;
+    TimePoint fire(TimePoint now) noexcept override;
+
     Outlet& outlet_;
     const Timeout block_{kNever};
+    const Waiter& caller_;
     Scope& scope_;
   };
 
@@ -110,6 +115,10 @@ class Outlet : private Steward::Chores {
   const Duration keep_alive_;
 
  private:
+  static bool is_hasty(End reason) noexcept {
+    return reason == End::kDrain || reason == End::kDropped || reason == End::kBroken;
+  }
+
   std::optional<TimePoint> do_chores() noexcept override;
   void write_backlog();
   bool has_backlog();

@@ -72,6 +72,11 @@ void Steward::nudge() noexcept {
   runner_->nudge();
 }
 
+bool Steward::is(const Waiter& waiter) noexcept {
+  const Critical critical{lock_};
+  return runner_ == &waiter;
+}
+
 void Steward::join() noexcept {
   Waiter& self = Waiter::current();
   Wait wait{self, WaitKind::kJoin, std::source_location::current(), Interruptible::kNo};

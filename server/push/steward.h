@@ -29,6 +29,7 @@ class Steward {
   void start(Chores& chores, Scope& parent);
   /// For any thread, at any time.
   void nudge() noexcept;
+  bool is(const Waiter& waiter) noexcept;
   /// Waits until the chores are done, whatever the context.
   void join() noexcept;
 

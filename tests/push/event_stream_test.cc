@@ -59,6 +59,34 @@ TEST(EventStream, SendsAllThatIsQueuedAndLeavesTheConnectionUsable) {
   }
 }
 
+TEST(EventStream, FinishesABroadcastThatIsOnItsWayWhenTheHandlerReturns) {
+  const Broadcast news;
+  const std::string large(100'000, 'x');  // More than a window.
+  const Channel<int> may_return;
+  const Channel<int> has_ended;
+  TestServer server{events_route(
+      [&](EventStream&) {
+        go([has_ended] {
+          EXPECT_THROW(sleep_for(Duration::max()), Cancelled);
+          has_ended.close();
+        });
+        news.publish(large);
+        may_return.receive();
+      },
+      {.broadcast = news})};
+  Http2Client client{server.server().address()};
+  const auto feed = client.start("GET", "/");
+  client.pause(feed);
+  std::string body;
+  while (body.find('x') == std::string::npos) body += client.receive_part(feed).value();
+  may_return.close();
+  has_ended.receive();
+  client.resume(feed);
+  const auto rest = client.receive(feed);
+  EXPECT_TRUE(rest.is_complete);
+  EXPECT_TRUE(body + rest.body == ":\n\ndata: " + large + "\n\n");
+}
+
 TEST(EventStream, BreaksASilenceWithComments) {
   TestServer server{events_route(sleep_through, {.keep_alive = 5ms})};
   RawClient client = listen_to(server);
