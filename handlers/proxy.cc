@@ -118,7 +118,7 @@ class Proxy {
 
     return client_.send({.method = std::string{request.method()},
                          .url = url_for(request.target()),
-                         .headers = std::move(headers),
+                         .headers = headers,
                          .body_source = [&request](std::span<char> buffer) { return request.read(buffer); },
                          .content_length = request.content_length()});
   }

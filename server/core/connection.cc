@@ -21,6 +21,8 @@ constexpr std::string_view kNoMemoryResponse =
     "Content-Length: 43\r\n\r\nThe server has no memory for this request.\n";
 static_assert(kNoMemoryResponse.size() == kNoMemoryResponse.find("\r\n\r\n") + 4 + 43);
 
+constexpr Duration kEnrolRetry = 100ms;
+
 // So that connections which were made together do not all come back together.
 Duration jittered(Duration age) noexcept { return age / 10 * 9 + age / 1000 * random_below(200); }
 
@@ -148,8 +150,7 @@ TimePoint Connection::idle_deadline() const noexcept {
 TimePoint Connection::fire(TimePoint now) noexcept {
   if (stage_ == Stage::kVisiting) {
     const KeepErrno keep;
-    link_.socket().enrol(scheduler().poller());  // If that fails, take_residence() finds out.
-    return kNever;
+    return link_.socket().enrol(scheduler().poller()) ? now + kEnrolRetry : kNever;
   }
   if (idle_deadline() <= now) nudge();
   return next_look(now);

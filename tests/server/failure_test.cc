@@ -160,7 +160,7 @@ TEST(OddOptions, AreRefusedWhereTheyAreGiven) {
   EXPECT_THROW(Client({.max_connections_per_host = 0}), Refusal);
   EXPECT_THROW(Client({.connect_timeout = 0s}), Refusal);
   EXPECT_THROW(Router{}.get("/", nothing, {.timeout = 0s}), Refusal);
-  EXPECT_THROW(Error(200, "fine"), Refusal);
+  EXPECT_THROW(throw Error(200, "fine"), Refusal);
   run([] {
     EXPECT_THROW(Server("127.0.0.1:0", hello(), {.max_header_size = 63}), Refusal);
     EXPECT_THAT([] { serve("127.0.0.1:0", hello()); },
