@@ -17,9 +17,14 @@ def cgroup_of(cpus):
     """Gives its directory, or skips the test where none can be made."""
     with ExitStack() as stack:
         try:
-            yield stack.enter_context(limited_to(cpus)).path
+            path = stack.enter_context(limited_to(cpus)).path
         except UnavailableError as reason:
             pytest.skip(str(reason))
+        # On a busy machine, an ordinary share of the CPUs would never reach the limit.
+        for name, most in (("cpu.weight", "10000"), ("cpu.shares", "262144")):
+            if (path / name).exists():
+                (path / name).write_text(most)
+        yield path
 
 
 def inside(cgroup):
