@@ -1,5 +1,6 @@
 #include "server/lifecycle/dump_signals.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -16,9 +17,11 @@ namespace {
 
 constexpr std::size_t kMostDumpSize = std::size_t{64} * 1024;
 constexpr Duration kCrashPatience = 2s;
+constexpr Duration kLongestDump = 20s;
 
 std::atomic<pid_t> dumping_thread{0};
 std::atomic<pid_t> dumping_process{0};
+std::atomic<clockid_t> dumping_clock{0};
 std::atomic<bool> dump_wanted{false};
 std::atomic<int> fatal_signal{0};
 std::atomic<bool> is_postponed{false};
@@ -28,6 +31,14 @@ void ask_for_dump(int /*number*/) {
   const KeepErrno keep;
   dump_wanted = true;
   StopSignals::wake();
+}
+
+// The crash may have left a lock held that the dump needs. A dump that only gets little CPU is waited for.
+void await_dump() noexcept {
+  for (const TimePoint limit = now() + kLongestDump; now() < limit;) {
+    const Duration before = read_clock(dumping_clock);
+    if (dump_printed.wait(now() + kCrashPatience) || read_clock(dumping_clock) == before) return;
+  }
 }
 
 // A signal that was sent from outside goes to the main thread, which is the one to make the dump. That is no
@@ -40,16 +51,19 @@ Crash dump_before_dying(int number, bool is_from_outside) noexcept {
   fatal_signal = number;
   ask_for_dump(number);
   if (is_dumper) {
-    alarm(2 * kCrashPatience / 1s);  // In case the dump cannot be made.
+    alarm(kLongestDump / 1s);  // In case the dump cannot be made.
     return Crash::kPostponed;
   }
-  dump_printed.wait(now() + kCrashPatience);
+  await_dump();
   return Crash::kProceed;
 }
 
 }  // namespace
 
 DumpSignals::DumpSignals(Runtime& runtime) : runtime_(runtime) {
+  clockid_t clock{};
+  pthread_getcpuclockid(pthread_self(), &clock);
+  dumping_clock = clock;
   dumping_process = getpid();
   dumping_thread = gettid();
   struct sigaction action{};
