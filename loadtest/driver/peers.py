@@ -20,7 +20,7 @@ EPOLL = "epoll"
 
 
 def weft(name: str, program: Path) -> Server:
-    version = output_of(program, "--version")
+    version = output_of(program, "--version").splitlines()[0]
     return Server(name, version, weft_app(program, "--demo"), checked=("/plaintext", "/json"))
 
 
