@@ -47,11 +47,12 @@ class Reception {
     });
   }
 
-  /// Tells the shedder what the request has cost, if it has asked.
+  /// Tells the shedder what the request has cost.
   void weigh(Exchange& exchange) noexcept {
     if (exchange.weighed_since != kNever) [[unlikely]] {
-      report_cost(exchange);
+      return report_cost(exchange);
     }
+    if (exchange.route) shedder_.note(exchange.route->counters, Worker::current()->is_background());
   }
 
   /// Ends the request in the metrics and the access log. Returns the time.

@@ -17,7 +17,7 @@ namespace weft::detail {
 /// enough for those that are let in, and never empty.
 ///
 /// Turning a request away costs as much as serving a light one, so light routes are always served. What a
-/// route costs is learnt from its requests, and only while there is a queue.
+/// route costs is learnt from its requests: how long they take, only while there is a queue.
 class Shedder {
  public:
   /// How long work now waits for a processor.
@@ -42,6 +42,8 @@ class Shedder {
 
   /// After kServeAndWeigh: how long the handler took, and whether it ended in the background.
   void weigh(std::size_t route, Duration took, bool computed) noexcept;
+  /// After kServe. Under overload those that compute share the processor, and none may end to be weighed.
+  void note(std::size_t route, bool computed) noexcept { routes_[route].computes.note(computed); }
 
  private:
   /// Whether something has been true of most recent requests. A lost update does no harm.

@@ -66,6 +66,15 @@ TEST_F(Shedding, ARouteThatBecomesLightIsFoundOut) {
   EXPECT_TRUE(serves(kSlow, {.own = 1s}));
 }
 
+TEST(CalmShedder, KnowsARouteThatComputesBeforeAnyOverload) {
+  detail::Shedder shedder{500ms, 1};
+  const auto verdict = [&] { return shedder.judge(0, {.background = 1s}, TimePoint{}); };
+  for (int i = 0; i < 100; ++i) shedder.note(0, i % 10 == 0);
+  EXPECT_EQ(verdict(), detail::Shedder::Verdict::kServeAndWeigh);
+  for (int i = 0; i < 4; ++i) shedder.note(0, true);
+  EXPECT_EQ(verdict(), detail::Shedder::Verdict::kTurnAway);
+}
+
 TEST(Shedder, WithoutALimitServesAll) {
   EXPECT_EQ(Shedder(std::nullopt, 1).judge(0, {.own = 1h, .background = 1h}, {}), Verdict::kServe);
 }
