@@ -16,6 +16,8 @@ def start():
 
         def start_server(*flags, program=WEFT, launcher=(), env=None) -> Server:
             addresses = ["--listen", f"{HOST}:0", "--admin-listen", f"{HOST}:0"]
+            # On a busy machine any test's requests may queue, so only those that ask for it are shed.
+            env = {"WEFT_MAX_QUEUE_TIME": "off", **(env or {})}
             server = stack.enter_context(Server([*launcher, program, *addresses, *map(str, flags)], env))
             server.await_start()
             return server

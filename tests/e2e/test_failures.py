@@ -73,7 +73,7 @@ def test_without_stacks_requests_get_503_until_there_are_some(start):
 
 @unsanitized
 def test_without_threads_work_waits_for_one(start):
-    server = start("--demo", "--procs=1", "--max-queue-time=off")
+    server = start("--demo", "--procs=1")
     server.get("/plaintext")
     with without_new_mappings(server):
         clients = [server.connect().send("/demo/block?ms=50") for _ in range(8)]

@@ -139,7 +139,7 @@ def test_curl_gets_echoes_and_is_refused(serve):
 
 def test_h2load_loses_nothing(serve, tmp_path):
     (tmp_path / "large").write_bytes(os.urandom(1 << 20))
-    site = serve("--procs=2", "--max-queue-time=1h", f"--static=/files={tmp_path}")
+    site = serve("--procs=2", f"--static=/files={tmp_path}")
     site.h2load("/plaintext", 500, "-c8", "-m1")
     site.h2load("/plaintext", 3000, "-c4", "-m100")
     site.h2load("/echo", 12, "-c1", "-m6", "-d", tmp_path / "large")

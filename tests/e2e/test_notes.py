@@ -45,7 +45,7 @@ def notes(postgres, sql, start):
 
     def start_notes(*flags) -> Server:
         env = ACCOUNTS | {"WEFT_DATABASE": postgres.url}
-        usual = ["--procs=1", "--request-timeout=off", "--max-queue-time=off"]
+        usual = ["--procs=1", "--request-timeout=off"]
         server = start(*usual, *flags, program=NOTES, env=env)
         await_readiness(server, 200)
         return server
