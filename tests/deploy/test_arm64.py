@@ -18,8 +18,10 @@ OPTIONS = [
 CANNOT_RUN = [
     # GoogleTest executes the program again for each of these, which the kernel cannot do without qemu.
     "RuntimeDeathTest.*",
+    "Failure.ASocketThatIsClosedUnderItsReaderSaysWhatToDo",
     # qemu has a thread of its own, and weft reports no deadlock while an unknown thread might end it.
     "Deadlock.RunReportsFibersThatNothingCanWake",
+    "Deadlock.RunReportsAFiberThatKeepsItsThread",
     # qemu does not implement process_vm_readv.
     "ThreadProbe.FindsWhoHoldsTheMutexThatAThreadWaitsFor",
 ]
