@@ -76,10 +76,13 @@ SocketAddress SocketAddress::local_of(int fd) noexcept {
   return getsockname(fd, &local.any, &size) == 0 ? local : SocketAddress{};
 }
 
-// getpeername forgets a peer that has reset the connection, as scanners and health checks do. This does not.
+// getpeername forgets a peer that has reset the connection, as scanners and health checks do. SO_PEERNAME
+// does not, but emulators lack it.
 SocketAddress SocketAddress::peer_of(int fd) noexcept {
   SocketAddress peer;
-  socklen_t size = local_of(fd).size();
+  socklen_t size = sizeof(peer);
+  if (getpeername(fd, &peer.any, &size) == 0) return peer;
+  size = local_of(fd).size();
   return getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &peer, &size) == 0 ? peer : SocketAddress{};
 }
 
