@@ -6,7 +6,18 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from certificates import Authority, Pair  # noqa: E402
 from harness import HOST, WEFT, Server  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory) -> Authority:
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture(scope="module")
+def pair(authority) -> Pair:
+    return authority.issue()
 
 
 @pytest.fixture

@@ -10,8 +10,7 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-from certificates import Authority, MountedSecret, Pair, SecureConnection
+from certificates import MountedSecret, Pair, SecureConnection
 from harness import (
     FOREVER,
     HOST,
@@ -24,16 +23,6 @@ from harness import (
     unsanitized,
     wait_until,
 )
-
-
-@pytest.fixture(scope="module")
-def authority(tmp_path_factory) -> Authority:
-    return Authority(tmp_path_factory.mktemp("authority"))
-
-
-@pytest.fixture(scope="module")
-def pair(authority) -> Pair:
-    return authority.issue()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from certificates import Authority, MountedSecret, Pair, SecureConnection
+from certificates import MountedSecret, Pair, SecureConnection
 from harness import HOST, PATIENCE, Connection, positive, run, unsanitized
 from test_resources import traced
 
@@ -20,16 +20,6 @@ HANDSHAKES = "weft_tls_handshakes_total"
 RELOADS = "weft_tls_certificate_reloads_total"
 EXPIRY = "weft_tls_certificate_expiry_timestamp_seconds"
 DAY = 86400
-
-
-@pytest.fixture(scope="module")
-def authority(tmp_path_factory) -> Authority:
-    return Authority(tmp_path_factory.mktemp("authority"))
-
-
-@pytest.fixture(scope="module")
-def pair(authority) -> Pair:
-    return authority.issue()
 
 
 @pytest.fixture
