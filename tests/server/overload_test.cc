@@ -4,6 +4,7 @@
 #include "server/core/pace.h"
 #include "server/overload/memory_budget.h"
 #include "server/overload/shedder.h"
+#include "tests/server/test_server.h"
 
 namespace weft::detail {
 namespace {
