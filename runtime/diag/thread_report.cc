@@ -65,7 +65,8 @@ std::optional<ThreadReport> report_thread(RuntimeState& runtime, Worker& worker)
   report.has_crashed = meter.has_crashed;
   const auto activity =
       report.place == Place::kBlocked && !report.has_crashed ? worker.thread().activity() : std::nullopt;
-  if (activity && activity->blocked) {
+  // Asked last, since it may have come back meanwhile, and now be parked by the runtime.
+  if (activity && activity->blocked && worker.is_in_user_code()) {
     report.system_call = name_of_system_call(activity->system_call);
     report.stack = {1, {activity->program_counter}};
   }

@@ -22,7 +22,7 @@ struct ThreadReport {
   /// Both are zero for a run that has never lost its processor.
   Duration held{};
   Duration cpu_time{};
-  /// What it is blocked in, as "read". Empty if it is not, or the kernel does not tell.
+  /// What its own code is blocked in, as "read". Empty if it is not, or the kernel does not tell.
   std::string system_call;
   /// Where it is blocked, or else where it was last preempted.
   CallStack stack;

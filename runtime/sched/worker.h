@@ -52,6 +52,7 @@ class Worker : public ListNode<Worker> {
   /// For any thread.
   ThreadProbe& thread() noexcept { return thread_; }
   Meter& meter() noexcept { return meter_; }
+  bool is_in_user_code() const noexcept { return depth_.load(std::memory_order_relaxed) == 0; }
 
   // --- The thread's own side (worker.cc, search.cc) ---
 

@@ -97,7 +97,7 @@ def test_a_dump_can_be_filtered(demo):
 def test_a_blocked_handler_is_named_with_its_system_call(hogged):
     hogged.start_requests(1, f"/demo/block?ms={FOREVER}")
     assert re.search(
-        "route=/demo/block .*system_call=clock_nanosleep", hogged.await_line("blocks its thread.*nanosleep")
+        "route=/demo/block .*system_call=clock_nanosleep", hogged.await_line("blocks its thread")
     )
     (group,) = groups(hogged, "state=blocked")
     assert (group["route"], group["doing"]) == ("/demo/block", "is in clock_nanosleep")

@@ -3,8 +3,10 @@
 
 #include "runtime/diag/dump.h"
 #include "runtime/diag/survey.h"
+#include "runtime/diag/thread_report.h"
 #include "runtime/diag/tracer.h"
 #include "runtime/sched/section.h"
+#include "runtime/sched/worker.h"
 #include "tests/runtime/support.h"
 
 namespace weft::detail {
@@ -74,6 +76,23 @@ TEST(Dump, AsTextIsBoundedAndKeepsNamesOnOneLine) {
   EXPECT_LT(text.size(), 300);
   EXPECT_TRUE(contains(text, "route /a??[2J\n"));
   EXPECT_TRUE(contains(text, "970 fibers left out"));
+}
+
+TEST(ThreadReport, DoesNotBlameAFiberForTheRuntimesOwnSystemCalls) {
+  Runtime runtime{{.procs = 1}};
+  RuntimeState& state = RuntimeState::of(runtime);
+  std::atomic<Worker*> worker{nullptr};
+  const Task<void> parked = runtime.async([&] {
+    const ThreadLock lock;
+    worker = Worker::current();
+    sleep_for_ever();
+  });
+  await([&] {
+    if (!worker || state.scheduler().dispatcher().place_of(*worker) != Place::kBlocked) return false;
+    const auto activity = worker.load()->thread().activity();
+    return activity && activity->blocked;
+  });
+  EXPECT_EQ(report_thread(state, *worker).value_or(ThreadReport{.system_call = "no report"}).system_call, "");
 }
 
 TEST(Tracer, KeepsWhatFitsAndCountsTheRest) {
