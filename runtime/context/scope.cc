@@ -97,11 +97,22 @@ std::optional<bool> Scope::mark_subtree(Cause cause) noexcept {
     if (scope.request_ == &scope) scope.request_->note_end();
     had_fibers = had_fibers.value_or(false) || !scope.members_.empty();
     if (scope.owner_) scope.owner_->nudge();
-    for (Waiter* member = scope.members_.front(); member; member = List<Waiter>::next(*member))
-      member->nudge();
+    scope.nudge_members();
     return true;
   });
   return had_fibers;
+}
+
+void Scope::nudge_subtree() noexcept {
+  const RuntimeSection section;
+  walk([](Scope& scope) {
+    scope.nudge_members();
+    return true;
+  });
+}
+
+void Scope::nudge_members() noexcept {
+  for (Waiter* member = members_.front(); member; member = List<Waiter>::next(*member)) member->nudge();
 }
 
 void Scope::nudge_owner() noexcept {

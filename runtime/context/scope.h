@@ -65,6 +65,9 @@ class Scope : public ListNode<Scope> {
   /// The same for the ordinary end of a block, which counts as a cancellation only if it cuts a fiber short.
   void end(Cause cause) noexcept;
 
+  /// Wakes the members of it and of all below it, to look again at whatever they wait for.
+  void nudge_subtree() noexcept;
+
   void add_member(Waiter& member) noexcept;
   void remove_member(Waiter& member) noexcept;
   void disown() noexcept;
@@ -114,6 +117,8 @@ class Scope : public ListNode<Scope> {
   struct Value;
 
   bool expire_if_due() noexcept;
+  /// With it locked.
+  void nudge_members() noexcept;
   /// With the parent locked.
   void inherit_deadline() noexcept;
   /// False if it is about to be freed.

@@ -29,6 +29,8 @@ constexpr Duration kSweepInterval = 4s;
 constexpr Duration kLeastIdleToEvict = 1s;
 // How long a request that was already sent when the drain began has to arrive.
 constexpr Duration kIdleGrace = 250ms;
+// A stream's write has a tenth of the drain to finish. With all of it, one lost client would slow a rollout.
+constexpr int kDrainOverStreamGrace = 10;
 
 bool has_backlog(PollRecord& listening) noexcept {
   listening.take_readiness(Interest::kRead);
@@ -84,8 +86,8 @@ void ServerState::run() {
   }
   scope_.reset(new Scope(self.scope, {}));
   scope_->link();
-  drain_scope_.reset(new Scope(scope_.get(), {}));
-  drain_scope_->link();
+  stream_scope_.reset(new Scope(scope_.get(), {}));
+  stream_scope_->link();
   listening.set_resident(&self);
   set_acceptor(&self);
 
@@ -93,7 +95,7 @@ void ServerState::run() {
   if (was_shut_down) accept_waiting();  // Those in the backlog would be reset.
   listener_.close();
   is_draining_ = awaits_closes_ = true;
-  drain_scope_->end(Cause::kShutdown);
+  stream_scope_->nudge_subtree();
   const bool is_drained = was_shut_down && drain();
 
   scope_->end(Cause::kShutdown);
@@ -102,7 +104,7 @@ void ServerState::run() {
   sessions_.clear();
   http2_pools_->clear();
   reception_.spares().clear();
-  drain_scope_.reset();
+  stream_scope_.reset();
   scope_.reset();
   if (!is_drained) throw_if_cancelled();
 }
@@ -202,9 +204,12 @@ std::size_t ServerState::close_idle_since(TimePoint cutoff) noexcept {
 
 bool ServerState::drain() {
   const TimePoint deadline = deadline_after(options_.shutdown_timeout);
+  const TimePoint stream_deadline = deadline_after(options_.shutdown_timeout / kDrainOverStreamGrace);
   if (wait_until_empty(std::min(now() + kIdleGrace, deadline), Interruptible::kYes) == WaitEnd::kInterrupted)
     return false;
   close_idle_since(kNever);
+  if (wait_until_empty(stream_deadline, Interruptible::kYes) == WaitEnd::kInterrupted) return false;
+  stream_scope_->end(Cause::kShutdown);
   const WaitEnd end = wait_until_empty(deadline, Interruptible::kYes);
   if (end == WaitEnd::kTimeout)
     log::warn("the drain timed out, so what is left is cancelled", {{"connections", connections_.load()}});

@@ -50,8 +50,9 @@ class ServerState {
   Courier& courier() noexcept { return courier_; }
   /// Its members are the connections, and no other fiber.
   Scope& scope() const noexcept { return *scope_; }
-  /// It has no members, and ends when the drain begins. For responses that would never end by themselves.
-  Scope& drain_scope() const noexcept { return *drain_scope_; }
+  /// For responses that would never end by themselves. The fibers below it are nudged when the drain begins,
+  /// and it ends a while later, to interrupt those that wait for a client.
+  Scope& stream_scope() const noexcept { return *stream_scope_; }
   bool is_draining() const noexcept { return is_draining_.load(std::memory_order_relaxed); }
   /// A connection that has been idle since this time, or longer, is to close.
   TimePoint idle_cutoff() const noexcept { return idle_cutoff_.load(std::memory_order_relaxed); }
@@ -84,7 +85,7 @@ class ServerState {
   const std::string address_;
   const std::uint16_t port_;
   Owned<> scope_;
-  Owned<> drain_scope_;
+  Owned<> stream_scope_;
   ServerCounters counters_;
   Reception reception_;
   SessionPool sessions_;

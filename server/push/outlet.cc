@@ -60,7 +60,7 @@ Outlet::Outlet(Exchange& exchange, const Settings& settings)
   if (settings.broadcast) subscribe(*settings.broadcast);
 }
 
-void Outlet::start() { steward_.start(*this, exchange_.server().drain_scope()); }
+void Outlet::start() { steward_.start(*this, exchange_.server().stream_scope()); }
 
 void Outlet::finish() noexcept {
   const bool is_unwinding = std::uncaught_exceptions() > exceptions_at_entry_;
@@ -115,9 +115,9 @@ void Outlet::send(std::string_view first, std::string_view second) {
 }
 
 void Outlet::send_last(std::string_view first, std::string_view second) {
-  if (must_stop()) throw_if_cancelled();
   if (!turn_.try_acquire()) turn_.acquire();  // The first works after a hang-up too.
   const std::scoped_lock turn{std::adopt_lock, turn_};
+  if (must_stop()) throw_if_cancelled();  // Or it would take the backlog, and lose it.
   if (is_torn()) throw Cancelled{cause()};
   try {
     write_backlog();
@@ -162,6 +162,12 @@ bool Outlet::end(End reason) noexcept {
   return true;
 }
 
+void Outlet::end_between_writes(End reason) {
+  turn_.acquire();
+  end(reason);
+  turn_.release();
+}
+
 Cause Outlet::cause() const noexcept {
   switch (ending()) {
     case End::kReturned:
@@ -204,17 +210,22 @@ void Outlet::count(RefusalCause cause) const noexcept { exchange_.server().recep
 
 std::optional<TimePoint> Outlet::do_chores() noexcept {
   Waiter& self = Waiter::current();
+  const auto is_draining = [&] { return exchange_.server().is_draining() || self.scope->has_ended(); };
   if (self.fiber()->is_starved()) {
     is_torn_.store(true, std::memory_order_release);
     end(End::kBroken);
   }
   try {
     if (!has_ended() && has_backlog()) send({});
-    if (!has_ended() && !self.scope->has_ended()) return tend();
+    if (!has_ended() && !is_draining()) {
+      const TimePoint next = tend();
+      if (!is_draining()) return next;  // A wait in there may have used up the drain's nudge.
+    }
+    if (!has_ended()) end_between_writes(End::kDrain);
   } catch (...) {
     // It has ended, or is about to.
   }
-  end(self.scope->has_ended() ? End::kDrain : End::kBroken);
+  end(is_draining() ? End::kDrain : End::kBroken);
   stop_tending();
   try {
     const Shield shield;

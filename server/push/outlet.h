@@ -120,6 +120,7 @@ class Outlet : private Steward::Chores {
   }
 
   std::optional<TimePoint> do_chores() noexcept override;
+  void end_between_writes(End reason);
   void write_backlog();
   bool has_backlog();
   std::optional<End> end_of_context() const noexcept;

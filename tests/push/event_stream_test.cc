@@ -1,3 +1,4 @@
+#include <array>
 #include <functional>
 #include <string>
 
@@ -181,6 +182,64 @@ TEST(EventStreamOnHttp2, ADrainEndsItWholeThoughTheHandlerIsCancelled) {
   server.server().shutdown();
   EXPECT_TRUE(client.receive(id).is_complete);
   wait_until([&] { return server.count("/", 200) == 1; });
+}
+
+/// For streams in the middle of a write: of a broadcast, or of the handler's own.
+class DrainOfStalledStreams : public ::testing::Test {
+ protected:
+  struct Feed {
+    Http2Client::Id id;
+    std::string body = {};
+  };
+
+  Router routes() const {
+    return events_route(wait_for_end).get("/{how}", [this](Request& request, Response& response) {
+      const Broadcast news;
+      EventStream events{request, response, {.broadcast = news}};
+      request.param("how") == "publish" ? void(news.publish(large)) : events.send(large);
+      events.wait();
+    });
+  }
+
+  static Feed stall(Http2Client& client, std::string_view target) {
+    Feed feed{client.start("GET", target)};
+    client.pause(feed.id);
+    while (feed.body.find('x') == std::string::npos) feed.body += client.receive_part(feed.id).value();
+    return feed;
+  }
+
+  const std::string large = std::string(100'000, 'x');  // More than a window.
+};
+
+TEST_F(DrainOfStalledStreams, LetsTheirWritesFinish) {
+  TestServer server{routes(), {.shutdown_timeout = 1h}};
+  RawClient idle = listen_to(server);
+  Http2Client client{server.server().address()};
+  const std::array feeds{stall(client, "/publish"), stall(client, "/send")};
+
+  server.server().shutdown();
+  EXPECT_EQ(idle.receive_chunk(), "");
+  for (const Feed& feed : feeds) {
+    client.resume(feed.id);
+    const auto rest = client.receive(feed.id);
+    EXPECT_TRUE(rest.is_complete);
+    EXPECT_TRUE(feed.body + rest.body == ":\n\ndata: " + large + "\n\n");
+  }
+}
+
+TEST_F(DrainOfStalledStreams, CutsThemWhileOtherRequestsStillHaveTime) {
+  const auto echo = [](Request& request, Response& response) { response.text(request.body()); };
+  TestServer server{routes().post("/", echo), {.write_timeout = 1h, .shutdown_timeout = 10s}};
+  Http2Client client{server.server().address()};
+  const std::array feeds{stall(client, "/publish"), stall(client, "/send")};
+  RawClient other = server.connect();
+  other.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\n");
+  wait_until([&] { return server.stats().requests_in_flight == 3; });
+
+  server.server().shutdown();
+  for (const Feed& feed : feeds) EXPECT_TRUE(client.receive(feed.id).reset.has_value());
+  other.send("a");
+  EXPECT_EQ(other.receive().body, "a");
 }
 
 TEST(EventStreamOnHttp2, ASlowStreamIsDroppedAndItsNeighbourIsNot) {
