@@ -69,6 +69,10 @@ void Group::close() noexcept {
   if (kind_ == Kind::kTaskGroup) interrupter_of(Waiter::current());
   if (is_shared()) end(Cause::kExplicit);
   join(Interruptible::kNo, std::source_location::current());
+  // The last child holds no reference, but this lock, until it has done with the group.
+  if (joiners_.lock.is_held()) {
+    const Critical critical{joiners_.lock};
+  }
   if (!failed_) return;
   if (!failure_seen_)
     report_unhandled(*this, failure_, "a task failed, and nobody waited for it", failure_site_);
@@ -94,9 +98,11 @@ void Group::child_failed(const std::exception_ptr& failure, std::source_location
 void Group::child_ended() noexcept {
   if (kind_ == Kind::kTask) end(Cause::kExplicit);
   if (room_) room_->release();
-  if (active_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  for (std::size_t active = active_.load(std::memory_order_relaxed); active > 1;) {
+    if (active_.compare_exchange_weak(active, active - 1, std::memory_order_acq_rel)) return;
+  }
   const Critical critical{joiners_.lock};
-  wake_all(joiners_);
+  if (active_.fetch_sub(1, std::memory_order_acq_rel) == 1) wake_all(joiners_);
 }
 
 Group* Group::interrupter_of(Waiter& self) noexcept {

@@ -36,6 +36,7 @@ class Group final : public Scope {
   void child_started() noexcept { active_.fetch_add(1, std::memory_order_relaxed); }
   void child_cancelled(const std::exception_ptr& cancelled, std::source_location spawn_site) noexcept;
   void child_failed(const std::exception_ptr& failure, std::source_location spawn_site) noexcept;
+  /// The child's last use of the group, which close() keeps alive until then.
   void child_ended() noexcept;
 
   // A waiter keeps a list of the TaskGroups that it made, with a reference to each. Only it touches the list,

@@ -65,9 +65,8 @@ class ClosureFiber final : public Fiber {
       fail(std::current_exception());
     }
     type_.destroy(callable());
-    Scope& home = leave_home();
+    leave_home().release();  // Before a joiner goes on, so that the context's values end with their block.
     if (group_) group_->child_ended();
-    home.release();
     return Then::kExit;
   }
 

@@ -77,6 +77,34 @@ TEST(Context, ValuesNestAndOutliveTheirBlockInDetachedFibers) {
   });
 }
 
+TEST(Context, AValuesDestructorMayWaitOnTheFiberThatHeldItLast) {
+  simulate([] {
+    const Channel<int> destroyed;
+    {
+      const ContextValue value{std::shared_ptr<void>{nullptr, [=](void*) { destroyed.send(1); }}};
+      detach([] { sleep_for(1s); });
+    }
+    sleep_for(2s);
+    EXPECT_EQ(destroyed.receive(), 1);
+  });
+}
+
+TEST(Context, AValueEndsWithItsBlockOnceItsFibersAreJoined) {
+  run({.procs = 2}, [] {
+    for (int round = 0; round < 20'000; ++round) {
+      std::weak_ptr<int> watch;
+      {
+        auto shared = std::make_shared<int>();
+        watch = shared;
+        const ContextValue value{std::move(shared)};
+        const Task<void> task = async([] {});
+        for (int spins = 0; spins < 100'000 && !task.done(); ++spins) continue;
+      }
+      ASSERT_TRUE(watch.expired());
+    }
+  });
+}
+
 TEST(Context, StopTokenFollowsTheDeadline) {
   simulate([] {
     const Timeout limit{1s};

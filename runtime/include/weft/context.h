@@ -129,7 +129,8 @@ class Shield : detail::ScopeGuard {
 };
 
 /// Adds a value to the context for the rest of the block. Its type is its key. Fibers started in the block,
-/// detached ones too, keep it for as long as they live.
+/// detached ones too, keep it for as long as they live. So one that was not joined may be the one to destroy
+/// it, after the block and outside any context.
 template <class T>
 class ContextValue : detail::ScopeGuard {
  public:
