@@ -36,8 +36,9 @@ void cpu(http::Request& request, http::Response& response) {
   std::uint32_t state = 1;
   for (const Duration end = thread_cpu_time() + budget; thread_cpu_time() < end;) state = churn(state);
 
-  report(response,
-         {{"cpu_ms", budget.count()}, {"elapsed_ms", milliseconds_since(start)}, {"result", state}});
+  report(response, {{"cpu_ms", budget.count()},
+                    {"elapsed_ms", milliseconds_since(start)},
+                    {"result", std::uint64_t{state}}});
 }
 
 }  // namespace weft::handlers

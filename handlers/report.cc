@@ -7,12 +7,12 @@
 
 namespace weft::handlers {
 
-void report(http::Response& response, std::initializer_list<log::Field> fields) {
+void report(http::Response& response, std::initializer_list<Figure> figures) {
   auto object = nlohmann::ordered_json::object();
-  for (const log::Field& field : fields) {
-    std::visit([&](auto value) { object[std::string{field.key()}] = value; }, field.value());
+  for (const Figure& figure : figures) {
+    std::visit([&](auto value) { object[std::string{figure.name}] = value; }, figure.value);
   }
-  response.json(object.dump());
+  response.json(object.dump() + '\n');
 }
 
 }  // namespace weft::handlers

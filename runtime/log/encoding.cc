@@ -9,6 +9,11 @@
 
 #include <fmt/format.h>
 
+struct weft::detail::FieldAccess {
+  static std::string_view key(const log::Field& field) noexcept { return field.key_; }
+  static const auto& value(const log::Field& field) noexcept { return field.value_; }
+};
+
 namespace weft::log {
 namespace {
 
@@ -68,8 +73,8 @@ class Encoder {
 
   void add(const Field& field) {
     if (!line_.empty()) line_ += json_ ? ',' : ' ';
-    add_key(field.key());
-    std::visit([this](auto value) { add_value(value); }, field.value());
+    add_key(detail::FieldAccess::key(field));
+    std::visit([this](auto value) { add_value(value); }, detail::FieldAccess::value(field));
   }
 
   std::string take() { return std::move(line_); }
@@ -142,7 +147,8 @@ std::string encode(Format format, std::string_view message, std::initializer_lis
   Encoder encoder{format};
   encoder.add({"msg", message});
   for (const Field& field : fields) encoder.add(field);
-  if (!request_id.empty() && std::ranges::find(fields, "request_id", &Field::key) == fields.end())
+  if (!request_id.empty() &&
+      std::ranges::find(fields, "request_id", detail::FieldAccess::key) == fields.end())
     encoder.add({"request_id", request_id});
   return encoder.take();
 }

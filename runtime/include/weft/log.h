@@ -15,6 +15,10 @@
 #include <string_view>
 #include <variant>
 
+namespace weft::detail {
+struct FieldAccess;
+}  // namespace weft::detail
+
 namespace weft::log {
 
 enum class Level { kDebug, kInfo, kWarn, kError };
@@ -22,9 +26,6 @@ enum class Level { kDebug, kInfo, kWarn, kError };
 /// A key and its value. It borrows its strings, so make it in the call that logs it.
 class Field {
  public:
-  /// Later versions may add alternatives.
-  using Value = std::variant<std::string_view, std::int64_t, std::uint64_t, double, bool>;
-
   Field(std::string_view key, std::string_view value) noexcept : key_{key}, value_{value} {}
   Field(std::string_view key, const char* value) noexcept
       : Field{key, std::string_view{value != nullptr ? value : ""}} {}
@@ -35,16 +36,15 @@ class Field {
   template <std::floating_point Number>
   Field(std::string_view key, Number value) noexcept : key_{key}, value_{static_cast<double>(value)} {}
 
-  std::string_view key() const noexcept { return key_; }
-  const Value& value() const noexcept { return value_; }
-
  private:
+  friend detail::FieldAccess;
+
   static bool widen(bool value) noexcept { return value; }
   static std::int64_t widen(std::signed_integral auto value) noexcept { return value; }
   static std::uint64_t widen(std::unsigned_integral auto value) noexcept { return value; }
 
   std::string_view key_;
-  Value value_;
+  std::variant<std::string_view, std::int64_t, std::uint64_t, double, bool> value_;
 };
 
 /// Whether lines of this level are written. Ask before computing an expensive field.
