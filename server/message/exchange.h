@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <forward_list>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include <weft/http/message.h>
-#include <weft/sync.h>
 
 #include "runtime/context/request_scope.h"
 #include "runtime/netpoll/address.h"
@@ -91,7 +91,7 @@ class Exchange {
 
   Buffer body_;
   std::atomic<bool> has_whole_body_{false};
-  Mutex decoded_mutex_;
+  std::mutex decoded_mutex_;  // Not weft's, which would make a call that may move the fiber.
   std::forward_list<std::string> decoded_;
 };
 

@@ -23,7 +23,7 @@ struct Event {
   std::string_view id = {};
 };
 
-/// Sends the same to many WebSockets and EventStreams, which subscribe to it. It never waits for any of them:
+/// Sends the same to many WebSockets and EventStreams, which subscribe to it. It never waits for a client:
 /// one that falls `max_backlog` behind is dropped, which closes it.
 ///
 /// Copies are the same broadcast, and subscribers may outlive them all. Any fiber or thread may use it.
@@ -34,8 +34,8 @@ class Broadcast {
   Broadcast& operator=(const Broadcast&) = default;
 
   /// Queues one shared copy for all subscribers, and returns how many took it. They all see the same order. A
-  /// WebSocket gets the data alone, as a text message. It is no cancellation point. Throws
-  /// std::invalid_argument for a malformed event.
+  /// WebSocket gets the data alone, as a text message. It ignores the context, and waits only for its own
+  /// locks or to give subscribers a turn. Throws std::invalid_argument for a malformed event.
   std::size_t publish(const Event& event) const;
   std::size_t publish(std::string_view data) const { return publish(Event{.data = data}); }
 

@@ -49,6 +49,7 @@ class EventStream {
   void send(std::string_view data) { send(Event{.data = data}); }
 
   /// What is published from now on is sent too, whatever the handler is doing. A second call does nothing.
+  /// Both ignore the context, and wait only for their own locks.
   void subscribe(const Broadcast& broadcast);
   void unsubscribe(const Broadcast& broadcast);
 

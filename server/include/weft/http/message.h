@@ -85,7 +85,8 @@ class Request {
   std::optional<std::uint64_t> content_length() const noexcept;
 
   // These two wait. A body that is malformed, cut short, too large or too slow throws Error, with 400, 413
-  // or 408. They go on after the client has half-closed, although that ends the context.
+  // or 408; `body` throws 503 if memory is short. They go on after the client has half-closed, although that
+  // ends the context, and need not look at the context for what has arrived already.
 
   /// All of the body that `read` has not taken. Later calls return the same.
   std::string_view body();
@@ -117,7 +118,8 @@ class Response {
   Response& header(std::string_view name, std::string_view value);
   /// The same, but keeps earlier ones, as Set-Cookie needs.
   Response& add_header(std::string_view name, std::string_view value);
-  /// The first that was set under this name. The view lasts until the next change.
+  /// The first that was set under this name, but nothing for Content-Length and Connection, which the server
+  /// writes itself. The view lasts until the next change.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
 
   // These replace the body with a copy of `content`, and never wait. The first three give it their type
@@ -130,7 +132,8 @@ class Response {
   // These wait while the client is not reading, and throw Cancelled if it has gone or stays too slow, and
   // once the handler has returned.
 
-  /// Adds to the body. Once some kilobytes have gathered, the response starts, in chunks.
+  /// Adds to the body. Once some kilobytes have gathered, it flushes, in chunks; only then can it wait or be
+  /// cancelled.
   void write(std::string_view content);
   /// Starts the response, and sends all that has been written.
   void flush();

@@ -19,8 +19,9 @@ class RouteTable;
 
 namespace weft::http {
 
-/// Runs on its connection's fiber, at the same time as others. What it throws becomes the response: an Error
-/// its status, Cancelled 504 for a deadline and 503 for a shutdown, and anything else 500 and a log line.
+/// Runs on a fiber. All of a route's requests call the same object, at the same time. What it throws becomes
+/// the response: an Error its status, Cancelled 504 for a deadline and 503 for a shutdown, and anything else
+/// 500 and a log line.
 using Handler = std::function<void(Request&, Response&)>;
 
 /// Runs around a handler, and decides whether to call `next`. What that throws passes through it, to become

@@ -77,11 +77,13 @@ class WebSocket {
   void send(std::string_view text);
   void send_binary(std::string_view bytes);
 
+  // The next four ignore the context, and wait only for their own locks.
+
   /// What is published from now on is sent too, whatever the handler is doing. A second call does nothing.
   void subscribe(const Broadcast& broadcast);
   void unsubscribe(const Broadcast& broadcast);
 
-  /// Closes it if it is open, without waiting. Throws std::invalid_argument for a code that may not be sent,
+  /// Begins to close it, if it is open. Throws std::invalid_argument for a code that may not be sent,
   /// and for a reason that is not UTF-8 or is longer than 123 bytes.
   void close(int code = 1000, std::string_view reason = {});
   /// Why it closed, in the words of the side that began that; nothing while it is open. The code is 1005 if
