@@ -32,16 +32,20 @@ std::string letters_of(std::string_view name) {
   return letters;
 }
 
-}  // namespace
-
-std::string quote(std::string_view text) {
-  std::string result = "'";
+std::string visible(std::string_view text) {
+  std::string result;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
     result += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string{letter};
   }
-  return result + "'";
+  return result;
 }
+
+}  // namespace
+
+Error::Error(std::string_view message) : std::runtime_error(visible(message)) {}
+
+std::string quote(std::string_view text) { return "'" + visible(text) + "'"; }
 
 std::string suggest(std::string_view typed, const std::vector<std::string>& candidates) {
   if (candidates.empty()) return "";

@@ -10,7 +10,8 @@ namespace weft::config {
 /// A mistake in a flag, a variable or a file. what() is one line, ready to be shown to whoever made it.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// Makes control characters visible, since a parser's words may hold some of the input.
+  explicit Error(std::string_view message);
 };
 
 /// `text` in single quotes, with control characters made visible.

@@ -26,6 +26,12 @@ bool has_a_line_for_each(std::span<const http::Header> headers, std::string_view
   return skip_line() && head == kLineEnd;
 }
 
+// llhttp reads any number of digits, and skips blanks before them.
+bool has_three_digit_status(std::string_view head) noexcept {
+  take_until(head, ' ');
+  return head.find_first_not_of("0123456789") == 3;
+}
+
 }  // namespace
 
 // By name, since the layout differs between versions of llhttp.
@@ -80,7 +86,8 @@ std::optional<ResponseHead> ResponseParser::parse(std::string_view input) {
   require_well_formed(input.starts_with("HTTP/1."), "it is not HTTP/1");
   require_well_formed(has_a_line_for_each(head_.headers, input.substr(0, head_.size)),
                       "a line is folded, or does not end in CRLF");
-  require_well_formed(head_.status >= 100 && head_.status <= 599, "its status is out of range");
+  require_well_formed(has_three_digit_status(input) && head_.status >= 100 && head_.status <= 599,
+                      "its status is out of range");
   require_well_formed(head_.status != 101, "it switches protocols");
   check_fields();
   return std::move(head_);

@@ -118,7 +118,7 @@ Subject client_subject() {
           .words = {"\r\n", "\r", "\n", " ", "\t", ":", ";", "\"", "\xff", "0\r\n\r\n",
                     "Content-Length: 2\r\n", "Transfer-Encoding: chunked\r\n", "Connection: close\r\n",
                     "HTTP/1.1 101 \r\n", "ffffffffffffffff"},
-          .findings = {"HTTP/1.1 200 OK\nA: 1\r\n\r\n",
+          .findings = {"HTTP/1.1 0200 OK\r\n\r\n", "HTTP/1.1 200 OK\nA: 1\r\n\r\n",
                        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\n"},
           .rounds = 300};
 }

@@ -106,7 +106,7 @@ Subject settings_subject() {
                 "[",          "]",   "{",     "\\n",      "\\u0000", ".",   "-",
                 "e9",         "ms",  "Ki",    "auto",     "off",     "nan", "9223372036854775807",
                 "1979-05-27", "\xff"},
-      .findings = {">--list\n>\220\231\241\n"},
+      .findings = {">--list\n>\220\231\241\n", "listen = t"},
       .rounds = 150};
 }
 
