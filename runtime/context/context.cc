@@ -73,7 +73,9 @@ std::stop_token Context::stop_token() const {
     source.request_stop();
     return source.get_token();
   }
-  if (const std::stop_source kept = scope_->stop_source(); kept.stop_possible()) return kept.get_token();
+  // A relay keeps its scope alive, so in one that nobody ends it would outlast the block or the fiber.
+  detail::Scope& scope = scope_->source_of_end();
+  if (const std::stop_source kept = scope.stop_source(); kept.stop_possible()) return kept.get_token();
   auto relay = [source] {
     detail::Wait wait{detail::Waiter::current(), detail::WaitKind::kContext, std::source_location::current(),
                       detail::Interruptible::kYes};
@@ -81,8 +83,8 @@ std::stop_token Context::stop_token() const {
     source.request_stop();
   };
   // The relay comes first, so that a failed spawn leaves no source that would never stop.
-  detail::spawn_in(scope_, {.daemon = true}, detail::Closure::of(relay), std::source_location::current());
-  return scope_->adopt_stop_source(source).get_token();
+  detail::spawn_in(&scope, {.daemon = true}, detail::Closure::of(relay), std::source_location::current());
+  return scope.adopt_stop_source(source).get_token();
 }
 
 namespace detail {
@@ -99,7 +101,9 @@ ScopeGuard::ScopeGuard(Shielded) {
 
 ScopeGuard::ScopeGuard(const void* key, std::shared_ptr<const void> value) : ends_children_(false) {
   Waiter& self = Waiter::current();
-  Owned<> scope{new Scope(Ambient{self}.get(), scope_options(self, kNever))};
+  const Scope::Options options = scope_options(self, kNever);
+  Owned<> scope{new Scope(Ambient{self}.get(), options)};
+  scope->ends_with_parent = !options.shielded;
   scope->add_value(key, std::move(value));
   enter(*scope.release());
 }

@@ -2,6 +2,8 @@
 
 #include "runtime/context/root_scope.h"
 #include "runtime/context/spawn.h"
+#include "runtime/diag/fatal.h"
+#include "runtime/sched/fiber.h"
 #include "runtime/sync/queued_wait.h"
 
 namespace weft::detail {
@@ -43,6 +45,11 @@ void Group::cancel_on_request() noexcept {
 
 WaitEnd Group::join(Interruptible interruptible, std::source_location where) noexcept {
   while (!is_done()) {
+    if (const Fiber* caller = Waiter::current().fiber(); caller && caller->joined_in() == this) {
+      fatal(
+          "a fiber waited for, or destroyed, its own Task or TaskGroup. Keep that out of what the fiber "
+          "owns.");
+    }
     is_awaited.store(true, std::memory_order_relaxed);
     Wait wait{Waiter::current(), WaitKind::kJoin, where, interruptible};
     if (const WaitEnd end = wait_in(joiners_, wait, [this] { return is_done(); }); end != WaitEnd::kReady)

@@ -48,21 +48,24 @@ void Scope::inherit_deadline() noexcept {
 
 void Scope::release() noexcept {
   for (Scope* scope = this; scope && scope->references_.fetch_sub(1, std::memory_order_acq_rel) == 1;) {
-    Scope* parent = scope->parent_;
-    if (parent) {
-      const Critical critical{parent->lock_};
-      if (parent->children_.contains(*scope)) parent->children_.remove(*scope);
-    }
-    delete scope;
-    scope = parent;
+    scope->values_.reset();
+    std::exchange(scope, scope->parent_)->free_unless_pinned();
   }
 }
 
-bool Scope::try_retain() noexcept {
-  std::uint32_t count = references_.load(std::memory_order_relaxed);
-  while (count > 0 && !references_.compare_exchange_weak(count, count + 1, std::memory_order_relaxed)) {
+void Scope::free_unless_pinned() noexcept {
+  if (parent_) {
+    const Critical critical{parent_->lock_};
+    if (std::exchange(is_pinned_, false)) return;
+    if (parent_->children_.contains(*this)) parent_->children_.remove(*this);
   }
-  return count > 0;
+  delete this;
+}
+
+Scope& Scope::source_of_end() noexcept {
+  Scope* source = this;
+  while (source->ends_with_parent && source->parent_) source = source->parent_;
+  return *source;
 }
 
 bool Scope::expire_if_due() noexcept {

@@ -78,6 +78,10 @@ class Scope : public ListNode<Scope> {
   void detach_from(const Scope& origin, bool keeps_request) noexcept;
 
   const void* find_value(const void* key) const noexcept;
+  bool has_values() const noexcept { return values_ != nullptr; }
+
+  /// The nearest of it and its ancestors that can end by itself, and with which it ends.
+  Scope& source_of_end() noexcept;
 
   /// Returns the scope's stop source, which is `candidate` if it had none.
   std::stop_source adopt_stop_source(const std::stop_source& candidate) noexcept;
@@ -94,6 +98,8 @@ class Scope : public ListNode<Scope> {
 
   /// Somebody waits for its members to end, so those that have not started run before older work.
   std::atomic<bool> is_awaited{false};
+  /// Nobody ends it but its parent. Set before link().
+  bool ends_with_parent = false;
   /// For its owner: how many exceptions were in flight when it was made.
   int exceptions_at_entry = 0;
   /// For its owner, to tell its own scopes from inherited ones without the lock.
@@ -121,14 +127,15 @@ class Scope : public ListNode<Scope> {
   void nudge_members() noexcept;
   /// With the parent locked.
   void inherit_deadline() noexcept;
-  /// False if it is about to be freed.
-  bool try_retain() noexcept;
+  /// Frees it, unless the other of a survey and the last reference has yet to let go.
+  void free_unless_pinned() noexcept;
 
   std::atomic<std::uint32_t> references_{1};
   std::atomic<Cause> cause_{kLive};
   bool shielded_;
   bool detached_ = false;  // From `request_`, which does not wait for its members.
   bool holds_request_ = false;
+  bool is_pinned_ = false;  // By a survey, under the parent's lock.
   unsigned shield_depth_ = 0;
   const TimePoint own_deadline_;
   // The earlier of that and the parent's. It changes only under the lock, and only for a request.

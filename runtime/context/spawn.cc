@@ -65,10 +65,22 @@ class ClosureFiber final : public Fiber {
       fail(std::current_exception());
     }
     type_.destroy(callable());
-    leave_home().release();  // Before a joiner goes on, so that the context's values end with their block.
+    release(leave_home());  // Before a joiner goes on, so that the context's values end with their block.
     if (group_) group_->child_ended();
     return Then::kExit;
   }
+
+  // One that nobody joins may be the last to hold a value, whose destructor needs a context like any user
+  // code.
+  void release(Scope& home) noexcept {
+    if (group_ || !home.has_values()) return home.release();
+    scope = &RootScope::above(home);
+    scope->add_member(*this);
+    home.release();
+    leave_home().release();
+  }
+
+  const Scope* joined_in() const noexcept override { return group_; }
 
   void fail(const std::exception_ptr& failure) noexcept {
     if (group_) return group_->child_failed(failure, spawn_site());
@@ -119,6 +131,7 @@ void spawn(Lifetime lifetime, Closure closure, std::source_location where) {
   const bool daemon = lifetime == Lifetime::kDaemon;
   const Owned<> home{new Scope(&RootScope::above(*ambient.get()), {})};
   home->detach_from(*ambient.get(), !daemon);
+  home->ends_with_parent = true;
   home->link();
   spawn_in(home.get(), {.daemon = daemon}, closure, where);
 }

@@ -28,6 +28,11 @@ TimePoint grace_end(Waiter& self) noexcept {
   return self.grace_end;
 }
 
+// Each unwinding has a grace of its own, but nothing tells when one has ended.
+void forget_spent_grace(Waiter& self) noexcept {
+  if (self.grace_end != kLongAgo && std::uncaught_exceptions() == 0) self.grace_end = kLongAgo;
+}
+
 [[gnu::noinline]] bool park_keeping_thread(Worker& worker, TimePoint time, bool stays_background) noexcept {
   if (time != kNever) return worker.park_with_thread(time, stays_background);
   const ThreadKeeper keeper{*worker.fiber()};
@@ -37,18 +42,20 @@ TimePoint grace_end(Waiter& self) noexcept {
 }  // namespace
 
 TimePoint interruption_time(Waiter& self) noexcept {
+  forget_spent_grace(self);
   if (!should_stop(self)) return self.scope ? self.scope->deadline() : kNever;
   return is_unwinding(self) && now() < grace_end(self) ? self.grace_end : kLongAgo;
 }
 
 void throw_interruption(Waiter& self) {
-  if (std::uncaught_exceptions() == 0) self.grace_end = kLongAgo;  // This unwinding gets a grace of its own.
+  forget_spent_grace(self);
   if (Group* group = self.groups ? Group::interrupter_of(self) : nullptr) group->rethrow_failure();
   // Another fiber may have collected the group's failure since it interrupted this one.
   throw Cancelled{self.scope && self.scope->has_ended() ? self.scope->cause() : Cause::kSiblingFailed};
 }
 
 Scope::Options scope_options(Waiter& self, TimePoint deadline) noexcept {
+  forget_spent_grace(self);
   if (should_stop(self) && is_unwinding(self)) return {std::min(deadline, grace_end(self)), true, &self};
   return {deadline, false, &self};
 }

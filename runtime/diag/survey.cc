@@ -1,5 +1,6 @@
 #include "runtime/diag/survey.h"
 
+#include <memory>
 #include <unordered_set>
 #include <vector>
 
@@ -27,28 +28,40 @@ class Survey::Pass {
  private:
   static constexpr std::size_t kBatch = 32;
 
+  struct Unpin {
+    void operator()(Scope* scope) const noexcept { scope->free_unless_pinned(); }
+  };
+  // A reference would also keep a user's values, and they would be destroyed here, after their block.
+  using Pinned = std::unique_ptr<Scope, Unpin>;
+
+  // It lets go from the back, since a scope needs its parent.
+  struct Path : std::vector<Pinned> {
+    ~Path() {
+      while (!empty()) pop_back();
+    }
+  };
+
   void for_each_scope(Scope& root, void (Pass::*cover_one)(Scope&)) {
-    root.retain();
-    std::vector<Owned<>> path;
-    for (Owned<> next{&root};;) {
+    Path path;
+    for (Pinned next = child_before(root, nullptr); next || !path.empty();) {
       while (next) {
         path.push_back(std::move(next));
         next = child_before(*path.back(), nullptr);
       }
-      const Owned<> done = std::move(path.back());
+      const Pinned done = std::move(path.back());
       path.pop_back();
       (this->*cover_one)(*done);
-      if (path.empty()) return;
-      next = child_before(*path.back(), done.get());
+      next = child_before(path.empty() ? root : *path.back(), done.get());
     }
+    (this->*cover_one)(root);
   }
 
-  // A scope that is referred to stays among its parent's children, and so keeps the place.
-  static Owned<> child_before(Scope& parent, Scope* child) noexcept {
+  // A scope that is pinned stays among its parent's children, and so keeps the place.
+  static Pinned child_before(Scope& parent, Scope* child) noexcept {
     const Critical critical{parent.lock_};
     child = child ? child->list_previous : parent.children_.back();
-    while (child && !child->try_retain()) child = child->list_previous;
-    return Owned<>{child};
+    if (child) child->is_pinned_ = true;
+    return Pinned{child};
   }
 
   // With the request's lock held.

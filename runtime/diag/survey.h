@@ -26,13 +26,13 @@ struct Sighting {
 /// Goes through the fibers below a scope while they run on. It holds one scope's lock at a time, for a few
 /// fibers, so it finds each that lives throughout once, and may miss those that come or go meanwhile.
 ///
-/// To read a stack it takes the parked fiber as a waker would, and parks it again. It keeps a scope alive
-/// while it looks at it, and so may be the one to free it.
+/// To read a stack it takes the parked fiber as a waker would, and parks it again. It pins a scope while
+/// it looks at it, and so may be the one to free it, but not its values.
 class Survey {
  public:
   enum class Depth { kOrphans, kFibers, kStacks };
 
-  /// `visit` runs as user code. Surveys take turns.
+  /// `visit` runs as user code. Surveys take turns. The caller keeps `root` alive.
   static void run(Scope& root, Depth depth, const std::function<void(const Sighting&)>& visit);
 
  private:

@@ -27,6 +27,9 @@ class Fiber : public Waiter {
   /// Its work, as user code. Before it returns kExit it calls leave_home(), then releases that scope.
   virtual Then run() noexcept = 0;
 
+  /// The group that waits for it, if any.
+  virtual const Scope* joined_in() const noexcept { return nullptr; }
+
   /// Makes it a member of `home`, which becomes its context, and runnable. It may be gone on return.
   void start(Scope& home) noexcept;
 

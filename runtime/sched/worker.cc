@@ -59,8 +59,7 @@ void Worker::detach() noexcept {
   if (fiber.ready_since != kLongAgo) [[unlikely]] {
     processor.latency.observe(now() - std::exchange(fiber.ready_since, kLongAgo));
   }
-  // One that is ending has no scope, and may still wait in the destructor of a context's value.
-  const RequestScope* request = fiber.scope ? fiber.scope->request() : nullptr;
+  const RequestScope* request = fiber.scope->request();
   meter_.set_account(request ? request->account() : nullptr);
   meter_.set_fiber_id(fiber.id());
   processor.counts[Count::kSwitches].add();

@@ -179,9 +179,8 @@ void Connection::close() noexcept {
   cancel();
   http2_.reset();
   link_.close();
-  Scope& home = leave_home();
+  leave_home().release();
   server().remove_connection();
-  home.release();
 }
 
 }  // namespace weft::detail

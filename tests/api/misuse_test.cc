@@ -192,6 +192,20 @@ TEST_F(MisuseDeathTest, DestroyingAServerThatRuns) {
   EXPECT_DEATH(destroy_early(), "wait until run has returned");
 }
 
+TEST_F(MisuseDeathTest, ATaskThatItsOwnFiberDestroys) {
+  const auto own_itself = [] {
+    run({.procs = 1}, [] {
+      auto owner = std::make_shared<std::optional<Task<void>>>();
+      const Channel<int> is_last;
+      *owner = async([owner, is_last] { is_last.receive(); });
+      owner.reset();
+      is_last.close();
+      sleep_for(Duration::max());
+    });
+  };
+  EXPECT_DEATH(own_itself(), "its own Task");
+}
+
 TEST_F(MisuseDeathTest, AResponseThatWasMovedFrom) {
   const auto use_after_move = [] {
     Loopback site{Router{}};

@@ -89,6 +89,20 @@ TEST(Context, AValuesDestructorMayWaitOnTheFiberThatHeldItLast) {
   });
 }
 
+TEST(Context, AValueThatEndsWithTheRuntimeMayStillUseIt) {
+  std::string seen;
+  const auto clean_up = [&](void*) {
+    seen = cancellation_of(sleep_for_ever);
+    const Shield shield;
+    seen += async([] { return blocking([] { return ", and closed"; }); }).get();
+  };
+  run([&] {
+    const ContextValue value{std::shared_ptr<void>{nullptr, clean_up}};
+    detach([] { sleep_for_ever(); });
+  });
+  EXPECT_EQ(seen, "shutdown, and closed");
+}
+
 TEST(Context, AValueEndsWithItsBlockOnceItsFibersAreJoined) {
   run({.procs = 2}, [] {
     for (int round = 0; round < 20'000; ++round) {
@@ -102,6 +116,26 @@ TEST(Context, AValueEndsWithItsBlockOnceItsFibersAreJoined) {
       }
       ASSERT_TRUE(watch.expired());
     }
+  });
+}
+
+TEST(Context, StopTokenLeavesNoFiberToKeepAValue) {
+  simulate([] {
+    auto shared = std::make_shared<int>();
+    const std::weak_ptr<int> watch = shared;
+    const Timeout limit{1h};
+    std::stop_token token;
+    {
+      const ContextValue value{std::move(shared)};
+      token = Context::current().stop_token();
+      detach([] { EXPECT_TRUE(Context::current().stop_token().stop_possible()); });
+    }
+    sleep_for(1s);
+    EXPECT_TRUE(watch.expired());
+    EXPECT_FALSE(token.stop_requested());
+    const Shield shield;
+    sleep_for(1h);
+    EXPECT_TRUE(token.stop_requested());
   });
 }
 
@@ -136,6 +170,22 @@ TEST(Context, DestructorsMayWaitForABoundedGraceWhileUnwinding) {
     };
     EXPECT_EQ(cancellation_of(rolls_back), "deadline");
     EXPECT_EQ(now(), start + 1s + 5s);
+  });
+}
+
+TEST(Context, EachUnwindingHasAGraceOfItsOwn) {
+  simulate([] {
+    const auto rolls_back = [] {
+      const Timeout limit{1s};
+      const AtExit rollback{[] { EXPECT_EQ(cancellation_of([] { sleep_for(1s); }), "nothing was thrown"); }};
+      TaskGroup group;
+      group.spawn(sleep_for_ever);
+      group.wait();
+    };
+    for (int round = 0; round < 2; ++round) {
+      EXPECT_EQ(cancellation_of(rolls_back), "deadline");
+      sleep_for(1min);
+    }
   });
 }
 

@@ -58,6 +58,27 @@ TEST(Survey, LosesNoWakeUpOfTheFibersThatItBorrows) {
   rally.get();
 }
 
+TEST(Survey, KeepsNoValueOfTheScopeThatItLooksAt) {
+  Runtime runtime{{.procs = 1}};
+  auto shared = std::make_shared<int>();
+  const std::weak_ptr<int> watch = shared;
+  std::atomic<bool> has_child{false};
+  std::source_location child_site;
+  std::optional<Task<void>> block = runtime.async([&] {
+    const ContextValue value{std::move(shared)};
+    Task<void> child = async(sleep_for_ever, child_site = std::source_location::current());
+    has_child = true;
+    child.get();
+  });
+  await([&] { return has_child.load(); });
+  Survey::run(RuntimeState::of(runtime).root(), Survey::Depth::kFibers, [&](const Sighting& sighting) {
+    if (sighting.fiber.spawn_site.line() != child_site.line()) return;
+    block.reset();
+    EXPECT_TRUE(watch.expired());
+  });
+  EXPECT_FALSE(block.has_value());
+}
+
 TEST(CallStack, StaysInsideItsMemoryWhateverThatHolds) {
   std::array<std::uintptr_t, 8> words{};
   const auto address = [&](std::size_t index) { return reinterpret_cast<std::uintptr_t>(&words[index]); };

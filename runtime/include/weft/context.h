@@ -129,8 +129,9 @@ class Shield : detail::ScopeGuard {
 };
 
 /// Adds a value to the context for the rest of the block. Its type is its key. Fibers started in the block,
-/// detached ones too, keep it for as long as they live. So one that was not joined may be the one to destroy
-/// it, after the block and outside any context.
+/// detached ones too, keep it for as long as they live, and so does a Context. If one that was not joined is
+/// the last, it destroys the value after the block, in the runtime's own context. A destructor that waits
+/// needs a Shield.
 template <class T>
 class ContextValue : detail::ScopeGuard {
  public:

@@ -2,7 +2,7 @@
 //
 // Failures throw std::system_error, and cancellation throws Cancelled. The overloads that take a
 // std::error_code report both there instead, the latter as std::errc::operation_canceled. On a plain thread,
-// waiting needs a Runtime to be alive, or it throws std::logic_error.
+// waiting needs a Runtime, or it throws std::logic_error; and that must outlive the wait.
 #pragma once
 
 #include <cstddef>

@@ -30,8 +30,9 @@ struct EventStreamOptions {
 /// Makes a response a stream of server-sent events, over any protocol.
 ///
 /// Make it a local variable of the handler. Like a Timeout, it refines the context for the rest of the block:
-/// that ends when the client goes or is dropped, and as soon as the server begins to drain. The server's
-/// `request_timeout` no longer applies, but a route's own does. Any of the handler's fibers may use it.
+/// that ends when the client goes or is dropped, and between writes once the server begins to drain. The
+/// server's `request_timeout` no longer applies, but a route's own does. Any of the handler's fibers may use
+/// it.
 class EventStream {
  public:
   /// Sends the head, with the headers that are set so far. Throws std::logic_error if the response has
