@@ -10,8 +10,12 @@
 namespace weft::detail {
 namespace {
 
-constexpr RuntimeOptions kRuntimeOptions{.procs = 1, .pacing = false, .max_threads = 4};
+constexpr int kOwnThreads = 4;
 constexpr Duration kGrace = 1s;
+
+RuntimeOptions runtime_options(const Readiness& readiness) {
+  return {.procs = 1, .pacing = false, .max_threads = kOwnThreads + static_cast<int>(readiness.size())};
+}
 
 http::ServerOptions admin_options() {
   return {
@@ -52,7 +56,7 @@ http::Router AdminServer::make_routes(const Subject& subject, const DebugOptions
 
 AdminServer::AdminServer(std::string_view address, const Subject& subject, const DebugOptions& debug)
     : history_(RuntimeState::of(subject.runtime), subject.server),
-      runtime_(kRuntimeOptions),
+      runtime_(runtime_options(subject.readiness)),
       experiments_(runtime_, (debug.server_speaks_tls ? "https://" : "http://") + subject.server.address(),
                    debug.experiments),
       server_(runtime_.run([&] {

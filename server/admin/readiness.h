@@ -1,17 +1,24 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace weft::detail {
 
 /// Whether the server should be sent traffic.
+///
+/// A check may block its thread, where nothing can cancel it. So probes do not wait for it past its time, and
+/// share the call that is under way instead of starting another.
 class Readiness {
  public:
-  /// Only before it is asked. The check fails by returning false, throwing, or waiting for over a second.
+  /// Only before it is asked. The check fails by returning false, throwing, or taking over a second.
   void require(std::string name, std::function<bool()> passes);
+  /// The most threads that the checks can hold.
+  std::size_t size() const noexcept { return checks_.size(); }
 
   /// Fails it for good. For any thread.
   void start_draining() noexcept { draining_ = true; }
@@ -20,14 +27,9 @@ class Readiness {
   std::string objections() const;
 
  private:
-  struct Check {
-    std::string objection() const;
+  class Check;
 
-    std::string name;
-    std::function<bool()> passes;
-  };
-
-  std::vector<Check> checks_;
+  std::vector<std::shared_ptr<Check>> checks_;
   std::atomic<bool> draining_{false};
 };
 

@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
   weft::Duration warm_up{};
   std::atomic<bool> stocked{true};
   std::atomic<bool> database_hangs{false};
+  std::atomic<bool> disk_blocks{false};
   weft::metrics::Counter visits{"shop_visits_total", "Visits to the front page."};
 
   weft::app::Program program{.name = "shop", .version = "1.2"};
@@ -40,10 +41,16 @@ int main(int argc, char** argv) {
   program.check = [&] {
     if (greeting.empty()) throw std::invalid_argument("the greeting may not be empty");
   };
-  program.readiness = {{"stock", [&] { return stocked.load(); }}, {"database", [&] {
-                                                                     if (database_hangs) weft::sleep_for(1h);
-                                                                     return true;
-                                                                   }}};
+  const auto ask_database = [&] {
+    if (database_hangs) weft::sleep_for(1h);
+    return true;
+  };
+  const auto ask_disk = [&] {
+    disk_blocks.wait(true);
+    return true;
+  };
+  program.readiness = {
+      {"stock", [&] { return stocked.load(); }}, {"database", ask_database}, {"disk", ask_disk}};
   program.routes = [&](weft::http::Router& routes) {
     if (greeting == "Go away") throw std::invalid_argument("the greeting is rude");
     weft::log::info("warming up");
@@ -56,6 +63,10 @@ int main(int argc, char** argv) {
     });
     routes.get("/sell-out", [&](Request&, Response&) { stocked = false; });
     routes.get("/hang-database", [&](Request&, Response&) { database_hangs = true; });
+    routes.get("/toggle-disk", [&](Request&, Response&) {
+      disk_blocks = !disk_blocks;
+      disk_blocks.notify_all();
+    });
     routes.get("/errno", fail_after_moving);
     routes.get("/block", [](Request&, Response&) { usleep(20'000); });
     routes.get("/crash", [](Request&, Response&) { std::raise(SIGSEGV); });

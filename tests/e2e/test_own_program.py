@@ -46,6 +46,17 @@ def test_readiness_names_each_check_that_fails(start):
     assert shop.admin("/healthz").status == 200
 
 
+def test_a_check_that_blocks_fails_in_time_and_leaves_the_admin_listener_its_threads(start):
+    shop = start(program=SHOP)
+    shop.get("/toggle-disk")
+    for _ in range(10):
+        answer = shop.admin("/readyz")
+        assert (answer.status, answer.text) == (503, "disk: no answer in time\n")
+    assert shop.admin("/healthz").status == 200
+    shop.get("/toggle-disk")
+    wait_until(lambda: shop.admin("/readyz").status == 200, "the check to pass")
+
+
 def test_a_leak_is_an_orphan_with_its_route_and_site_but_a_daemon_is_not(start):
     shop = start(program=SHOP)
     shop.get("/leak")

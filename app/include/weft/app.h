@@ -76,9 +76,9 @@ class Settings {
 /// A condition of /readyz, which answers 503 while it fails, with the name and any exception's message.
 struct ReadinessCheck {
   std::string name;
-  /// It fails by returning false or by throwing, and is cancelled, which fails it, after a second. Each probe
-  /// calls it on a fiber of the admin listener's own small runtime, at the same time as handlers and other
-  /// probes, but never before Program::routes has returned.
+  /// It fails by returning false or by throwing. After a second it is cancelled, and has failed even if it
+  /// blocks. A probe calls it, unless an earlier call is still going, on a fiber of the admin listener's own
+  /// small runtime: at the same time as handlers, but never before Program::routes has returned.
   std::function<bool()> passes;
 };
 
@@ -113,9 +113,9 @@ struct Program {
   std::vector<ReadinessCheck> readiness{};
 };
 
-/// Does what the command line says, and returns the exit status: 0 after a clean drain, 2 for a mistake in
-/// the settings, and 1 for any other failure. It reports a std::exception instead of throwing it. Call it
-/// from main(), outside any fiber; it handles SIGTERM, SIGINT and SIGPIPE until it returns.
+/// Does what the command line says, and returns the exit status: 0 once the server has stopped, 2 for a
+/// mistake in the settings, and 1 for any other failure. It reports a std::exception instead of throwing it.
+/// Call it from main(), outside any fiber; it handles SIGTERM, SIGINT and SIGPIPE until it returns.
 ///
 /// It does not return if fibers remain a second after --shutdown-timeout or at a second signal, but names
 /// them and exits with 1. A signal that comes before it listens exits with 0.
