@@ -50,7 +50,7 @@ int main(int argc, char** argv) {
         directories);
   };
   program.routes = [&](weft::http::Router& routes) {
-    weft::handlers::add_basic_routes(routes);
+    weft::handlers::add_basic_routes(routes, proxies);
     if (demo) weft::handlers::add_demo_routes(routes);
     for (const std::string& mapping : proxies) weft::handlers::add_proxy_routes(routes, mapping);
     for (const std::string& mapping : directories) add_static_routes(routes, mapping);

@@ -139,16 +139,20 @@ class Proxy {
 
 }  // namespace
 
+std::string_view proxy_prefix(std::string_view mapping) noexcept {
+  const std::string_view prefix = mapping.substr(0, mapping.find('='));
+  return prefix.substr(0, prefix.find_last_not_of('/') + 1);
+}
+
 void add_proxy_routes(http::Router& routes, std::string_view mapping) try {
   const std::size_t equals = mapping.find('=');
   if (equals == std::string_view::npos || !mapping.starts_with('/'))
     throw std::invalid_argument("expected PREFIX=URL, as in /api=http://127.0.0.1:9000");
-  std::string prefix{mapping.substr(0, equals)};
+  const std::string prefix{proxy_prefix(mapping)};
   const std::string_view url = mapping.substr(equals + 1);
   if (mapping.find_first_of("?#{}") != std::string_view::npos)
     throw std::invalid_argument("neither PREFIX nor URL may hold a query, a fragment or braces");
   http::Client::check_url(url);
-  while (prefix.ends_with('/')) prefix.pop_back();
 
   const http::Handler handler = [proxy = std::make_shared<Proxy>(prefix, url)](
                                     auto& request, auto& response) { proxy->forward(request, response); };

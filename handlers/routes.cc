@@ -1,12 +1,22 @@
 #include "handlers/routes.h"
 
+#include <algorithm>
+#include <string_view>
+
+#include "handlers/proxy.h"
+
 namespace weft::handlers {
 
-void add_basic_routes(http::Router& routes) {
-  routes.get("/plaintext", plaintext);
-  routes.get("/json", json);
-  routes.post("/echo", echo);
-  routes.put("/echo", echo);
+void add_basic_routes(http::Router& routes, std::span<const std::string> proxies) {
+  const auto is_ours = [&](std::string_view path) {
+    return std::ranges::none_of(proxies, [&](std::string_view mapping) {
+      const std::string_view prefix = proxy_prefix(mapping);
+      return prefix.empty() || prefix == path;
+    });
+  };
+  if (is_ours("/plaintext")) routes.get("/plaintext", plaintext);
+  if (is_ours("/json")) routes.get("/json", json);
+  if (is_ours("/echo")) routes.post("/echo", echo).put("/echo", echo);
 }
 
 void add_demo_routes(http::Router& routes) {

@@ -1,11 +1,15 @@
 // The routes of the weft program. Each handler has a file of its own.
 #pragma once
 
+#include <span>
+#include <string>
+
 #include <weft/http/router.h>
 
 namespace weft::handlers {
 
-void add_basic_routes(http::Router& routes);
+/// It leaves out those whose paths one of the proxy's mappings forwards.
+void add_basic_routes(http::Router& routes, std::span<const std::string> proxies);
 /// With these, any client can load the server.
 void add_demo_routes(http::Router& routes);
 /// Those of the demo that share a broadcast.

@@ -144,6 +144,12 @@ def test_an_upstream_killed_in_mid_body_never_looks_complete(proxy, nginx, targe
     assert proxy.get(target).status == 502
 
 
+@pytest.mark.parametrize(("prefix", "forwarded"), [("/", {"/json", "/plaintext"}), ("/json/", {"/json"})])
+def test_it_takes_the_place_of_the_built_in_routes_that_it_covers(start, prefix, forwarded):
+    proxy = start(f"--proxy={prefix}=http://{HOST}:{start().port}/absent")
+    assert {path for path in ("/json", "/plaintext") if proxy.get(path).status == 404} == forwarded
+
+
 def test_the_upstream_call_ends_with_its_client_or_its_deadline(start):
     upstream = start("--demo")
     mapping = f"--proxy=/=http://{HOST}:{upstream.port}"
