@@ -100,7 +100,10 @@ std::size_t Call::read_some(std::span<char> buffer) {
   return size;
 }
 
-void Call::finish() noexcept {
+// An early success that keeps the connection means to read on (RFC 9110, section 10.1.1). A source may have
+// no end.
+void Call::finish() {
+  if (head().status < 300 && head().keep_alive && !request_.source) upload_->await_end();
   if (upload_->stop() && reader_.ended_cleanly() && !request_.wants_close) lease_->keep();
   upload_.reset();
   lease_.reset();

@@ -34,7 +34,7 @@ class Call {
   template <class Step>
   void receive(Step step);
 
-  void finish() noexcept;
+  void finish();
   /// Ends the call with the exception that is being handled.
   [[noreturn]] void fail();
 

@@ -73,6 +73,11 @@ void Upload::rethrow_failure() const {
   if (has_failed_.load(std::memory_order_acquire)) std::rethrow_exception(failure_);
 }
 
+void Upload::await_end() {
+  if (task_) task_->get();
+  rethrow_failure();
+}
+
 bool Upload::stop() noexcept {
   task_.reset();
   return is_whole_;

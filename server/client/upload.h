@@ -22,6 +22,8 @@ class Upload {
 
   /// Throws what made it abort the connection, if it has.
   void rethrow_failure() const;
+  /// Waits until all is written, or the connection takes no more.
+  void await_end();
   /// Cancels it, waits, and returns whether the whole request was written.
   bool stop() noexcept;
 

@@ -250,6 +250,21 @@ TEST(Client, UploadsWhileTheResponseIsReadAndReportsTheSourcesFailure) {
   });
 }
 
+TEST(Client, SendsAllOfABodyThatIsAcceptedEarly) {
+  run([] {
+    constexpr std::size_t kSize = 32 << 20;
+    Upstream upstream;
+    Client client;
+    auto call = async([&] { return client.post(upstream.url, "text/plain", std::string(kSize, 'x')); });
+    net::Stream stream = upstream.accept_request();
+    stream.write("HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n");
+    std::array<char, 16'384> buffer;
+    for (std::size_t left = kSize, size = 0; left > 0; left -= size)
+      ASSERT_GT(size = stream.read(buffer), 0U);
+    EXPECT_EQ(call.get().status(), 202);
+  });
+}
+
 TEST(Client, GetsAnAnswerThatComesBeforeALargeBodyIsTaken) {
   run([] {
     Upstream upstream;

@@ -111,6 +111,9 @@ struct ClientRequest {
   /// Host comes from the URL unless it is here.
   ClientHeaders headers{};
 
+  /// If the upstream answers early, a large one goes on being sent in the context of `send`: so read the
+  /// response inside the same Timeout. The response's end waits for it, unless that is no success or closes
+  /// the connection.
   std::string body{};
   /// In place of `body`: fills some of the buffer and returns how much, zero at the end, as Request::read
   /// does. It runs on a fiber of its own, in the context of `send`, until the response has ended or is
