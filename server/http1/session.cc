@@ -268,7 +268,7 @@ void Session::throw_if_unwritable() {
   if (writer_.error() == 0) return;
   if (writer_.has_timed_out()) throw Cancelled{Cause::kDeadline};
   if (writer_.error() == ECANCELED) throw_if_cancelled();
-  scope_->cancel(Cause::kClientGone);
+  if (route->options.cancel_on_hang_up) scope_->cancel(Cause::kClientGone);
   throw Cancelled{Cause::kClientGone};
 }
 

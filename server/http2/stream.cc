@@ -267,7 +267,8 @@ void Stream::withdraw_part() noexcept {
 void Stream::throw_if_shut() {
   const Cause cause = output_shut_by_.load(std::memory_order_relaxed);
   if (cause == Cause{}) return;
-  if (!scope_->has_ended()) scope_->cancel(cause);
+  const bool ends_context = cause != Cause::kClientGone || route->options.cancel_on_hang_up;
+  if (ends_context && !scope_->has_ended()) scope_->cancel(cause);
   throw Cancelled{cause};
 }
 

@@ -316,6 +316,23 @@ TEST_P(Handlers, StillAnswerAClientThatHasHalfClosed) {
   }
 }
 
+TEST_P(Handlers, ThatIgnoreAHangUpKeepTheirContextAfterAFailedWrite) {
+  const Channel<bool> was_cancelled{1};
+  const auto persists = [&](Request&, Response& response) {
+    try {
+      for (;; response.flush()) response.write("progress");
+    } catch (const Cancelled&) {
+      was_cancelled.try_send(Context::current().cancelled());
+    }
+  };
+  Site site{GetParam(), only(persists, {.cancel_on_hang_up = false})};
+  const auto client = site.visit();
+  client->start("GET", "/", {}, AnyClient::Body::kNone);
+  client->receive_head();
+  client->socket().close();
+  EXPECT_EQ(was_cancelled.receive(), false);
+}
+
 TEST_P(Handlers, ThatBlockPastTheDeadlineAreAnsweredFor) {
   std::latch answered{1};
   const auto blocks = [&](Request&, Response& response) {

@@ -36,7 +36,8 @@ struct RouteOptions {
   std::optional<Duration> timeout{};
   /// In place of the server's `max_body_size`.
   std::optional<std::uint64_t> max_body_size{};
-  /// Whether the request's context ends when the client goes.
+  /// Whether the request's context ends when the client goes. Either way, writing to it then throws
+  /// Cancelled.
   bool cancel_on_hang_up = true;
 };
 
