@@ -117,10 +117,11 @@ void add_files(Router& routes, std::string_view prefix, std::string_view directo
 
   const Handler handler = [files = std::make_shared<detail::FileServer>(prefix, directory)](
                               Request& request, Response&) { files->answer(detail::Exchange::of(request)); };
-  Router extended = routes;
-  extended.get(std::string{prefix} + "/{path...}", handler);
-  if (!prefix.empty()) extended.get(prefix, handler);
-  routes = extended;
+  Router trial = routes;  // So that a conflict leaves `routes` as it was.
+  for (Router* router : {&trial, &routes}) {
+    router->get(std::string{prefix} + "/{path...}", handler);
+    if (!prefix.empty()) router->get(prefix, handler);
+  }
 }
 
 }  // namespace weft::http

@@ -183,6 +183,16 @@ TEST_F(MisuseDeathTest, AddingARouteAfterTheServerWarns) {
   EXPECT_EXIT(add_late(), ::testing::ExitedWithCode(0), "^[^\n]*make the Server last\" route=/late\n$");
 }
 
+TEST_F(MisuseDeathTest, AddingFilesAfterTheServerWarns) {
+  const auto add_late = [] {
+    Router routes;
+    const Server server{"127.0.0.1:0", routes};
+    add_files(routes, "/", ".");
+    std::exit(0);
+  };
+  EXPECT_EXIT(add_late(), ::testing::ExitedWithCode(0), "make the Server last");
+}
+
 TEST_F(MisuseDeathTest, DestroyingAServerThatRuns) {
   const auto destroy_early = [] {
     Loopback site{Router{}};
