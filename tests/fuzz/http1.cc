@@ -1,5 +1,6 @@
 // The input is all that a client sends on one connection.
 
+#include <algorithm>
 #include <span>
 
 #include "tests/fuzz/live_server.h"
@@ -79,7 +80,9 @@ void check_against_model(std::string_view input, const Transcript& transcript) {
 }
 
 void check_http1(std::string_view input) {
-  if (input.starts_with("PRI * HTTP/2")) return;
+  // Empty lines may come before the preface too.
+  if (input.substr(std::min(input.find_first_not_of("\r\n"), input.size())).starts_with("PRI * HTTP/2"))
+    return;
   const Transcript whole = converse({&input, 1});
   const Transcript pieces = converse(cut_up(input));
   check_against_model(input, whole);
@@ -135,7 +138,7 @@ Subject http1_subject() {
                     "Expect: 100-continue\r\n",
                     "ffffffffffffffff"},
           .findings = {with_trailers("\n"), with_trailers("A: 1\r\n\n"), with_trailers("A: 1\r\n b\r\n\r\n"),
-                       with_trailers(": 1\r\n\r\n")},
+                       with_trailers(": 1\r\n\r\n"), "\r\nPRI * HTTP/2.0\r\n"},
           .rounds = 400};
 }
 
