@@ -13,7 +13,7 @@ bool takes_place_of(std::string_view address, std::string_view other) {
   const std::string_view host = address.substr(0, address.rfind(':'));
   const std::string_view port = address.substr(host.size());
   if (port == ":0" || !other.ends_with(port)) return false;
-  return address == other || host.empty() || (host == "0.0.0.0" && !other.starts_with('['));
+  return address == other || host.empty() || host == (other.starts_with('[') ? "[::]" : "0.0.0.0");
 }
 
 }  // namespace

@@ -76,6 +76,7 @@ def test_a_mistake_exits_2(flags, env, message):
         (["--tls-cert=cert.pem"], "TLS needs both"),
         (["--tls-cert=/no/cert.pem", "--tls-key=/no/key.pem"], "/no/cert.pem"),
         ([f"--listen={HOST}:9", f"--admin-listen={HOST}:9"], "need different ports"),
+        (["--listen=[::]:9", "--admin-listen=[::1]:9"], "need different ports"),
     ],
 )
 def test_config_refuses_what_the_server_would(flags, message):
