@@ -65,19 +65,9 @@ class ClosureFiber final : public Fiber {
       fail(std::current_exception());
     }
     type_.destroy(callable());
-    release(leave_home());  // Before a joiner goes on, so that the context's values end with their block.
+    leave_home();  // Before a joiner goes on, so that the context's values end with their block.
     if (group_) group_->child_ended();
     return Then::kExit;
-  }
-
-  // One that nobody joins may be the last to hold a value, whose destructor needs a context like any user
-  // code.
-  void release(Scope& home) noexcept {
-    if (group_ || !home.has_values()) return home.release();
-    scope = &RootScope::above(home);
-    scope->add_member(*this);
-    home.release();
-    leave_home().release();
   }
 
   const Scope* joined_in() const noexcept override { return group_; }

@@ -91,7 +91,10 @@ class Survey::Pass {
     for (bool is_first = true, has_more = true; has_more; is_first = false) {
       {
         const Critical critical{scope.lock_};
+        // A request's own scope may have been used again since.
+        if (scope.request() == &scope) common = of_request(*scope.request());
         if (is_first) scope.survey_next_ = scope.members_.back();
+        if (!is_wanted(common)) scope.survey_next_ = nullptr;
         while (scope.survey_next_ && taken_ < kBatch) {
           Waiter& member = *std::exchange(scope.survey_next_, scope.survey_next_->list_previous);
           if (member.fiber()) take(*member.fiber(), common);

@@ -1,7 +1,7 @@
 #include "runtime/sched/fiber.h"
 
 #include "runtime/context/locals.h"
-#include "runtime/context/scope.h"
+#include "runtime/context/root_scope.h"
 #include "runtime/diag/fatal.h"
 #include "runtime/sched/scheduler.h"
 #include "runtime/sched/section.h"
@@ -22,7 +22,17 @@ void Fiber::start(Scope& home) noexcept {
 
 bool Fiber::is_starved() const noexcept { return stack->reserve; }
 
-Scope& Fiber::leave_home() noexcept {
+// One that nobody joins may be the last to hold a value, whose destructor needs a context like any user code.
+void Fiber::leave_home() noexcept {
+  Scope& home = resign();
+  if (!home.has_values() || joined_in()) return home.release();
+  scope = &RootScope::above(home);
+  scope->add_member(*this);
+  home.release();
+  resign().release();
+}
+
+Scope& Fiber::resign() noexcept {
   end_task(*this);
   if (mutexes_held != 0) fatal("a fiber ended while it held a weft::Mutex. Lock it with std::scoped_lock.");
   Scope& home = *std::exchange(scope, nullptr);

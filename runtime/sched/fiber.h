@@ -24,7 +24,7 @@ class Fiber : public Waiter {
 
   virtual ~Fiber() = default;
 
-  /// Its work, as user code. Before it returns kExit it calls leave_home(), then releases that scope.
+  /// Its work, as user code. Before it returns kExit it calls leave_home().
   virtual Then run() noexcept = 0;
 
   /// The group that waits for it, if any.
@@ -61,11 +61,14 @@ class Fiber : public Waiter {
  protected:
   explicit Fiber(std::source_location spawn_site) noexcept : Waiter(true), spawn_site_(spawn_site) {}
 
-  /// Destroys its FiberLocals and leaves its scope, on which the caller then holds the fiber's reference.
-  Scope& leave_home() noexcept;
+  /// Destroys its FiberLocals and leaves its scope. It may wait until then, and must not afterwards.
+  void leave_home() noexcept;
 
  private:
   friend struct DebuggerMap;
+
+  /// The caller then holds the fiber's reference on the scope.
+  Scope& resign() noexcept;
 
   Scheduler* scheduler_ = nullptr;
   std::uint64_t id_ = 0;

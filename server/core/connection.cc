@@ -179,7 +179,7 @@ void Connection::close() noexcept {
   cancel();
   http2_.reset();
   link_.close();
-  leave_home().release();
+  leave_home();
   server().remove_connection();
 }
 

@@ -26,7 +26,7 @@ class Stream::Runner final : public Fiber {
  private:
   Then run() noexcept override {
     stream_.serve(*this);
-    leave_home().release();
+    leave_home();
     return Then::kExit;
   }
 

@@ -43,7 +43,7 @@ class Steward::Runner final : public Fiber, private Timer {
 
   Then leave() noexcept {
     cancel();
-    leave_home().release();
+    leave_home();
     const Critical critical{steward_.lock_};
     steward_.runner_ = nullptr;
     if (steward_.joiner_) steward_.joiner_->nudge();

@@ -98,7 +98,8 @@ class Context {
 
   /// A token for code that knows only the standard library. The stop is requested, and its callbacks run, on
   /// a fiber of their own just after the context ends; one that is registered after that runs in place. A
-  /// callback may block its thread, but must not wait in weft: ~stop_callback knows it by its thread.
+  /// callback may block its thread, but must not wait in weft: ~stop_callback knows it by its thread. It may
+  /// not see the context's values, so capture what it needs.
   ///
   /// Outside any context the token never stops. Throws std::logic_error if there is no runtime for the fiber.
   std::stop_token stop_token() const;

@@ -112,8 +112,8 @@ struct ClientRequest {
   ClientHeaders headers{};
 
   /// If the upstream answers early, a large one goes on being sent in the context of `send`: so read the
-  /// response inside the same Timeout. The response's end waits for it, unless that is no success or closes
-  /// the connection.
+  /// response inside the same Timeout. A success that keeps the connection ends only once all is sent, and
+  /// fails if that stalls.
   std::string body{};
   /// In place of `body`: fills some of the buffer and returns how much, zero at the end, as Request::read
   /// does. It runs on a fiber of its own, in the context of `send`, until the response has ended or is
