@@ -12,6 +12,7 @@ endif()
 option(WEFT_FUZZ "Build for libFuzzer, which needs Clang" OFF)
 
 include(${CMAKE_CURRENT_LIST_DIR}/lto.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/pgo.cmake)
 
 # Code generation, for weft's own code and for the C sources that it compiles.
 function(weft_tune target)
@@ -26,6 +27,7 @@ function(weft_tune target)
     # Line tables make profiles and backtraces of a release build readable.
     # A parent project that names no build type still gets an optimised scheduler.
     PRIVATE $<$<CONFIG:Release>:-g1> $<$<CONFIG:>:-O2>)
+  weft_guide_by_profile(${target})
   if(WEFT_SANITIZE)
     target_compile_options(${target} PUBLIC ${WEFT_SANITIZER_FLAGS})
     # Optimising doubles the build. Only ThreadSanitizer and the fuzzers win that back as they run.

@@ -78,6 +78,7 @@ void ServerState::run() {
   if (tls_) certificate_watcher.emplace(async([this] { tls_->keep_fresh(); }));
   environment_.context = ContextHandle::of_caller().make_child();
   environment_.stream_context = environment_.context.make_child();
+  connections_.open(environment_.context);
   pipeline_.start();
   acceptor_.start(max_connections_);
 

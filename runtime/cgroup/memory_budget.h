@@ -38,6 +38,8 @@ class MemoryBudget {
   MemoryBudget(std::optional<std::uint64_t> mark, const std::filesystem::path& root);
 
   bool is_on() const noexcept { return is_on_; }
+  /// Whether it is on, and the kernel's socket buffers count against the process's limit.
+  bool counts_sockets() const { return is_on_ && of_process().gauge_.counts_sockets(); }
   const MemoryGauge& gauge() const noexcept { return gauge_; }
   std::uint64_t mark() const noexcept { return mark_.load(std::memory_order_relaxed); }
   std::uint64_t reserved() const noexcept { return reserved_.load(std::memory_order_relaxed); }

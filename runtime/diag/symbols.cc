@@ -8,6 +8,7 @@
 
 #include <weft/sync.h>
 
+#include "runtime/cgroup/memory_budget.h"
 #include "runtime/diag/function_name.h"
 #include "runtime/diag/symbol_table.h"
 #include "runtime/sched/spawn.h"
@@ -17,13 +18,18 @@
 namespace weft::detail {
 namespace {
 
+// libbacktrace never frees what it has read. These are about the most that one lookup adds in the weft
+// program.
+constexpr std::uint64_t kFirstLookupMemory = std::uint64_t{48} << 20;
+constexpr std::uint64_t kLaterLookupMemory = std::uint64_t{16} << 20;
+
 struct Symbol {
   const char* name = nullptr;
   const char* file = nullptr;
   int line = 0;
 };
 
-/// The calls at one address, innermost first. The strings are libbacktrace's, and last for ever.
+/// The calls at one address, innermost first. The strings last for ever.
 struct Symbols {
   std::array<Symbol, 16> inlined;
   std::size_t size = 0;
@@ -34,9 +40,12 @@ void ignore_error(void* /*data*/, const char* /*message*/, int /*error*/) {}
 Symbols look_up(std::uintptr_t address) {
   static Mutex mutex;
   const std::scoped_lock guard{mutex};
-  static backtrace_state* const state = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
+  static backtrace_state* state = nullptr;
+  const bool has_room = cgroup::MemoryBudget::of_process().has_room(
+      cgroup::MemoryUse::kBulk, state ? kLaterLookupMemory : kFirstLookupMemory);
+  if (has_room && !state) state = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
+  if (!has_room || !state) return {.inlined = {Symbol{function_at(address)}}, .size = 1};
   Symbols found;
-  if (!state) return found;
   const auto add = [](void* data, std::uintptr_t, const char* file, int line, const char* name) {
     auto& symbols = *static_cast<Symbols*>(data);
     symbols.size = std::min(symbols.size + 1, symbols.inlined.size());

@@ -11,7 +11,7 @@ namespace weft::detail {
 struct Frame {
   /// Without its parameters, or the address if the program has no name for it.
   std::string function;
-  /// As "handlers/cpu.cc:12". Empty where the line tables have been stripped.
+  /// As "handlers/cpu.cc:12". Empty if the line tables have been stripped, or there is no memory for them.
   std::string place;
   /// Whether it is in weft or the standard library.
   bool is_library = false;

@@ -18,13 +18,21 @@ constexpr unsigned kGenerationShift = 48;  // User addresses fit below it.
 /// Records come in blocks, which stay linked so that leak checkers can see them.
 struct Block {
   Block* earlier = nullptr;
-  std::array<PollRecord, 255> records;
+  std::array<PollRecord, 127> records;
 };
 
-// One pool for the process, since a socket may outlive the runtime that it was first used on.
-Lock pool_lock;
-Block* last_block = nullptr;
-PollRecord* free_records = nullptr;
+struct alignas(64) RecordPool {
+  Lock lock;
+  Block* last_block = nullptr;
+  PollRecord* free_records = nullptr;
+};
+
+// The pools belong to the process, since a socket may outlive the runtime that it was first used on. There
+// are several so that processors that open and close sockets seldom wait for each other.
+RecordPool& pool_for(int fd) noexcept {
+  static constinit std::array<RecordPool, 8> pools;
+  return pools[static_cast<std::size_t>(fd) % pools.size()];
+}
 
 PollRecord& record_of(std::uint64_t tag) noexcept {
   return *reinterpret_cast<PollRecord*>(tag & ((std::uint64_t{1} << kGenerationShift) - 1));
@@ -33,8 +41,9 @@ PollRecord& record_of(std::uint64_t tag) noexcept {
 }  // namespace
 
 PollRecord& PollRecord::acquire(int fd) {
+  auto& [lock, last_block, free_records] = pool_for(fd);
   for (Block* block = nullptr;; block = new Block) {
-    const Critical critical{pool_lock};
+    const Critical critical{lock};
     if (block) {
       block->earlier = std::exchange(last_block, block);
       for (PollRecord& record : block->records) record.next_free_ = std::exchange(free_records, &record);
@@ -58,8 +67,9 @@ void PollRecord::release() noexcept {
     idle_waiter_ = nullptr;
     hang_up_scope_.store(nullptr, std::memory_order_relaxed);
   }
-  const Critical critical{pool_lock};
-  next_free_ = std::exchange(free_records, this);
+  RecordPool& pool = pool_for(fd_);
+  const Critical critical{pool.lock};
+  next_free_ = std::exchange(pool.free_records, this);
 }
 
 std::error_code PollRecord::add_to_poller() noexcept {

@@ -9,9 +9,9 @@ namespace weft::http {
 Broadcast::Broadcast() : topic_(std::make_shared<detail::Topic>()) {}
 
 std::size_t Broadcast::publish(const Event& event) const {
-  const auto as_event = std::make_shared<std::string>(detail::format_event(event));  // It checks the text.
+  const auto as_event = detail::share_frame(detail::format_event(event));  // It checks the text.
   return topic_->publish(
-      {std::make_shared<std::string>(detail::whole_frame(detail::Opcode::kText, event.data)), as_event});
+      {detail::share_frame(detail::whole_frame(detail::Opcode::kText, event.data)), as_event});
 }
 
 std::size_t Broadcast::subscribers() const noexcept { return topic_->size(); }

@@ -37,7 +37,6 @@ class Http1Exchange final : public Exchange, public ListNode<Http1Exchange> {
     arrived = earlier.arrived;
   }
 
-  Pipeline& pipeline() const noexcept { return pipeline_; }
   /// For the handler, after the response's head. If the handler then returns normally, `successor` gets the
   /// connection, and nothing more of the response is sent. Throws as send_part() does.
   void hand_over(std::unique_ptr<Successor> successor);

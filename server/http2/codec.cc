@@ -105,10 +105,10 @@ struct Codec::Callbacks {
     codec.heading_ = codec.events_.on_open(id, !has_flag(*frame, NGHTTP2_FLAG_END_STREAM));
     if (!codec.heading_) {
       require_memory(
-          nghttp2_submit_rst_stream(codec.session_.get(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM));
+          nghttp2_submit_rst_stream(codec.session(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM));
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     }
-    nghttp2_session_set_stream_user_data(codec.session_.get(), id, codec.heading_);
+    nghttp2_session_set_stream_user_data(codec.session(), id, codec.heading_);
     return 0;
   }
 
@@ -147,7 +147,7 @@ struct Codec::Callbacks {
 
   static int data(Codec& codec, std::uint8_t /*flags*/, std::int32_t id, const std::uint8_t* bytes,
                   std::size_t size) {
-    require_memory(nghttp2_session_consume_connection(codec.session_.get(), size));
+    require_memory(nghttp2_session_consume_connection(codec.session(), size));
     if (Stream* stream = codec.find(id)) codec.events_.on_data(*stream, as_text(bytes, size));
     return 0;
   }
@@ -158,7 +158,7 @@ struct Codec::Callbacks {
       // nghttp2 sends a PING ahead of all else, so one that was queued with the warning would overtake it.
       if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.last_stream_id == INT32_MAX) {
         codec.has_warned_ = true;
-        require_memory(nghttp2_submit_ping(codec.session_.get(), NGHTTP2_FLAG_NONE, kFarewellPing.data()));
+        require_memory(nghttp2_submit_ping(codec.session(), NGHTTP2_FLAG_NONE, kFarewellPing.data()));
       }
       return 0;
     }
@@ -270,12 +270,12 @@ Codec::Codec(const http::ServerOptions& options, Events& events) : events_(event
 }
 
 Stream* Codec::find(std::int32_t id) const noexcept {
-  return static_cast<Stream*>(nghttp2_session_get_stream_user_data(session_.get(), id));
+  return static_cast<Stream*>(nghttp2_session_get_stream_user_data(session(), id));
 }
 
 Codec::Input Codec::receive(std::string_view bytes) {
-  const ssize_t result = nghttp2_session_mem_recv(
-      session_.get(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+  const ssize_t result =
+      nghttp2_session_mem_recv(session(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
   if (result == NGHTTP2_ERR_BAD_CLIENT_MAGIC) return Input::kNotHttp2;
   require_memory(result);
   if (has_protocol_error_) terminate(NGHTTP2_PROTOCOL_ERROR);
@@ -287,7 +287,7 @@ bool Codec::produce(Buffer& output, std::size_t enough) {
   enough_output_ = enough;
   while (output.size() < enough) {
     const std::uint8_t* frame = nullptr;
-    const ssize_t size = nghttp2_session_mem_send(session_.get(), &frame);
+    const ssize_t size = nghttp2_session_mem_send(session(), &frame);
     require_memory(size);
     if (size <= 0) break;
     output.append(as_text(frame, size));
@@ -296,80 +296,78 @@ bool Codec::produce(Buffer& output, std::size_t enough) {
 }
 
 std::size_t Codec::frames_queued() const noexcept {
-  return nghttp2_session_get_outbound_queue_size(session_.get());
+  return nghttp2_session_get_outbound_queue_size(session());
 }
 
 bool Codec::is_over() const noexcept {
-  return nghttp2_session_want_read(session_.get()) == 0 && nghttp2_session_want_write(session_.get()) == 0;
+  return nghttp2_session_want_read(session()) == 0 && nghttp2_session_want_write(session()) == 0;
 }
 
 void Codec::send_interim(Stream& stream, std::span<const nghttp2_nv> fields) {
-  require_memory(nghttp2_submit_headers(session_.get(), NGHTTP2_FLAG_NONE, stream.state.id, nullptr,
-                                        fields.data(), fields.size(), nullptr));
+  require_memory(nghttp2_submit_headers(session(), NGHTTP2_FLAG_NONE, stream.state.id, nullptr, fields.data(),
+                                        fields.size(), nullptr));
 }
 
 void Codec::respond(Stream& stream, std::span<const nghttp2_nv> fields, bool has_body) {
   const nghttp2_data_provider body{.source = {.ptr = &stream}, .read_callback = Callbacks::size_data};
-  require_memory(nghttp2_submit_response(session_.get(), stream.state.id, fields.data(), fields.size(),
+  require_memory(nghttp2_submit_response(session(), stream.state.id, fields.data(), fields.size(),
                                          has_body ? &body : nullptr));
 }
 
 void Codec::resume(Stream& stream) {
-  require_memory(nghttp2_session_resume_data(session_.get(), stream.state.id));
+  require_memory(nghttp2_session_resume_data(session(), stream.state.id));
 }
 
 void Codec::interleave(Stream& stream) {
   const nghttp2_extpri incremental{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
-  require_memory(
-      nghttp2_session_change_extpri_stream_priority(session_.get(), stream.state.id, &incremental, 1));
+  require_memory(nghttp2_session_change_extpri_stream_priority(session(), stream.state.id, &incremental, 1));
 }
 
 void Codec::reset(Stream& stream, nghttp2_error_code code) {
-  require_memory(nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, stream.state.id, code));
+  require_memory(nghttp2_submit_rst_stream(session(), NGHTTP2_FLAG_NONE, stream.state.id, code));
 }
 
 void Codec::disown(Stream& stream) noexcept {
-  nghttp2_session_set_stream_user_data(session_.get(), stream.state.id, nullptr);
+  nghttp2_session_set_stream_user_data(session(), stream.state.id, nullptr);
   if (heading_ == &stream) heading_ = nullptr;
 }
 
 void Codec::stop_request(std::int32_t id) {
-  if (nghttp2_session_get_stream_remote_close(session_.get(), id) != 0) return;
-  require_memory(nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR));
+  if (nghttp2_session_get_stream_remote_close(session(), id) != 0) return;
+  require_memory(nghttp2_submit_rst_stream(session(), NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR));
 }
 
 bool Codec::has_window(const Stream& stream) const noexcept {
-  return nghttp2_session_get_stream_remote_window_size(session_.get(), stream.state.id) > 0;
+  return nghttp2_session_get_stream_remote_window_size(session(), stream.state.id) > 0;
 }
 
 bool Codec::has_connection_window() const noexcept {
-  return nghttp2_session_get_remote_window_size(session_.get()) > 0;
+  return nghttp2_session_get_remote_window_size(session()) > 0;
 }
 
 void Codec::set_stream_limit(std::uint32_t limit) {
   const nghttp2_settings_entry setting{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limit};
-  require_memory(nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, &setting, 1));
+  require_memory(nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, &setting, 1));
 }
 
 void Codec::acknowledge(Stream& stream, std::size_t size) {
-  require_memory(nghttp2_session_consume_stream(session_.get(), stream.state.id, size));
+  require_memory(nghttp2_session_consume_stream(session(), stream.state.id, size));
 }
 
 void Codec::set_window(Stream& stream, std::int32_t size) {
-  require_memory(
-      nghttp2_session_set_local_window_size(session_.get(), NGHTTP2_FLAG_NONE, stream.state.id, size));
+  require_memory(nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, stream.state.id, size));
 }
 
-void Codec::warn_of_end() { require_memory(nghttp2_submit_shutdown_notice(session_.get())); }
+void Codec::warn_of_end() { require_memory(nghttp2_submit_shutdown_notice(session())); }
 
 void Codec::go_away() {
-  require_memory(nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE,
-                                       nghttp2_session_get_last_proc_stream_id(session_.get()),
-                                       NGHTTP2_NO_ERROR, nullptr, 0));
+  require_memory(nghttp2_submit_goaway(session(), NGHTTP2_FLAG_NONE,
+                                       nghttp2_session_get_last_proc_stream_id(session()), NGHTTP2_NO_ERROR,
+                                       nullptr, 0));
 }
 
 void Codec::terminate(nghttp2_error_code code) {
-  require_memory(nghttp2_session_terminate_session(session_.get(), code));
+  require_memory(nghttp2_session_terminate_session(session(), code));
 }
 
 }  // namespace weft::detail::http2

@@ -54,6 +54,7 @@ class Codec {
   Codec(const http::ServerOptions& options, Events& events);
   Codec(const Codec&) = delete;
   Codec& operator=(const Codec&) = delete;
+  ~Codec() { memory_.restore(); }
 
   Input receive(std::string_view bytes);
   /// Adds frames to `output` until it has about `enough`. False if it ran out of frames first.
@@ -61,7 +62,8 @@ class Codec {
   std::size_t frames_queued() const noexcept;
   /// Whether a GOAWAY has left nothing to do.
   bool is_over() const noexcept;
-  /// Gives back memory that an idle session does not need. The last produce() must have run out of frames.
+  /// Gives back memory that an idle session does not need, until its next use. The last produce() must have
+  /// run out of frames.
   void trim() noexcept { memory_.trim(); }
 
   void send_interim(Stream& stream, std::span<const nghttp2_nv> fields);
@@ -100,10 +102,15 @@ class Codec {
     void operator()(nghttp2_session* session) const noexcept { nghttp2_session_del(session); }
   };
 
+  /// Every use of the session goes through this, because it may have been trimmed.
+  nghttp2_session* session() const noexcept {
+    memory_.restore();
+    return session_.get();
+  }
   Stream* find(std::int32_t id) const noexcept;
 
   Events& events_;
-  SessionMemory memory_;
+  mutable SessionMemory memory_;
   std::unique_ptr<nghttp2_session, DeleteSession> session_;
   Stream* heading_ = nullptr;  // The stream whose header block is being decoded.
   Buffer* output_ = nullptr;

@@ -11,7 +11,7 @@ constexpr std::size_t kOutputPerPass = std::size_t{64} * 1024;
 // How long a client has to acknowledge the first GOAWAY.
 constexpr Duration kWarningTime = 1s;
 constexpr Duration kReadRetry = 100ms;
-// The next request then pays for two page faults.
+// The next request then pays for a few page faults.
 constexpr Duration kQuietBeforeTrim = 500ms;
 // What nghttp2 keeps for a frame that waits to be sent.
 constexpr std::size_t kQueuedFrameMemory = 256;
@@ -58,6 +58,7 @@ void Session::serve(bool has_alarm_rung, Workspace& workspace) {
   const std::string_view input = read(workspace);
   if (!is_open()) return;
   now_ = now();
+  if (trim_at_ == kNever) trim_at_ = now_ + kQuietBeforeTrim;  // Every pass undoes a trim.
   streams_.set_times(now_, std::max(transport_.socket().last_input(), began_));
   if (!input.empty()) receive(input, workspace);
   if (!is_open()) return;

@@ -11,6 +11,7 @@
 namespace weft::detail {
 
 class CorsPolicy;
+class Pipeline;
 
 struct Route {
   /// Empty if the route takes any method.
@@ -22,6 +23,7 @@ struct Route {
   std::size_t group = 0;
 
   // Set by the server that copies it.
+  Pipeline* pipeline = nullptr;
   CpuAccount* account = nullptr;
   /// The account's name, by which metrics and reports know the route.
   const char* name = "";

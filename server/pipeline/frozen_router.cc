@@ -31,7 +31,7 @@ const CorsPolicy* cors_of(const RouteGroup& group) noexcept {
 
 }  // namespace
 
-FrozenRouter::FrozenRouter(const http::Router& router, const http::ServerOptions& options)
+FrozenRouter::FrozenRouter(const http::Router& router, const http::ServerOptions& options, Pipeline* pipeline)
     : table_(RouteTable::copy_to_serve(router)) {
   if (std::vector<http::Middleware>& outermost = table_.groups.front().middleware; options.compress)
     outermost.insert(outermost.begin(), http::compress());
@@ -45,6 +45,7 @@ FrozenRouter::FrozenRouter(const http::Router& router, const http::ServerOptions
     wrap(route.handler, table_.groups.front().middleware);
     if (has_cors_ && (route.method.empty() || route.method == "OPTIONS")) intercept_preflights(route.handler);
     inherit_policies(route, route.group);
+    route.pipeline = pipeline;
     route.account = &CpuAccount::named(name);
     route.name = route.account->name();
     route.counters = counters.try_emplace(name, names_.size()).first->second;

@@ -18,7 +18,8 @@ namespace weft::detail {
 class FrozenRouter {
  public:
   /// Of the options it uses `cors_origins` and `compress`. Throws std::invalid_argument.
-  explicit FrozenRouter(const http::Router& router, const http::ServerOptions& options = {});
+  explicit FrozenRouter(const http::Router& router, const http::ServerOptions& options = {},
+                        Pipeline* pipeline = nullptr);
   FrozenRouter(const FrozenRouter&) = delete;
   FrozenRouter& operator=(const FrozenRouter&) = delete;
 

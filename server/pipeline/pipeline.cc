@@ -23,7 +23,7 @@ Refusal check_size_and_memory(Exchange& exchange) noexcept try {
 
 Pipeline::Pipeline(Environment& environment, const http::Router& routes)
     : environment_(environment),
-      router_(routes, environment.options),
+      router_(routes, environment.options, this),
       counters_(router_.route_names()),
       request_log_(router_.route_names().size()),
       logged_above_(environment.options.access_log

@@ -6,7 +6,7 @@ namespace weft::detail {
 namespace {
 
 // A frame costs more than its bytes, so a backlog of empty ones is bounded too.
-std::size_t queued_size(const SharedFrame& frame) noexcept { return frame->size() + 64; }
+std::size_t queued_size(const SharedFrame& frame) noexcept { return frame->bytes.size() + 64; }
 
 }  // namespace
 

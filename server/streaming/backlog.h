@@ -4,14 +4,27 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
 
 #include "server/message/environment.h"
 
 namespace weft::detail {
 
 /// Bytes that are ready for the wire, and are shared by all the subscribers that get them.
-using SharedFrame = std::shared_ptr<const std::string>;
+struct CountedFrame : boost::intrusive_ref_counter<CountedFrame> {
+  explicit CountedFrame(std::string its_bytes) noexcept : bytes(std::move(its_bytes)) {}
+
+  const std::string bytes;
+};
+
+/// Half the size of a std::shared_ptr, which matters because every stream has room for one.
+using SharedFrame = boost::intrusive_ptr<const CountedFrame>;
+
+inline SharedFrame share_frame(std::string bytes) { return new CountedFrame{std::move(bytes)}; }
 
 enum class Queued {
   kYes,
@@ -32,7 +45,7 @@ class Backlog {
   /// Passes all the bytes, in order, to `write(first, second)`. Small frames share a call.
   template <class Write>
   void write_to(Write write, MemoryBudget& memory) const {
-    if (!more_) return first_ ? write({}, *first_) : void();
+    if (!more_) return first_ ? write({}, first_->bytes) : void();
     // If the client does not read, the batch stays in memory, and so do the protocol's copies of it.
     const bool may_batch = memory.try_charge(MemoryUse::kBuffer, 4 * kMaxBatched);
     std::string batch;
@@ -44,8 +57,8 @@ class Backlog {
         batch.clear();
       }
     };
-    take(*first_, false);
-    for (const SharedFrame& frame : more_->frames) take(*frame, &frame == &more_->frames.back());
+    take(first_->bytes, false);
+    for (const SharedFrame& frame : more_->frames) take(frame->bytes, &frame == &more_->frames.back());
   }
 
  private:

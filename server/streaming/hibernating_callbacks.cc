@@ -23,7 +23,7 @@ bool is_cancellation(const std::exception_ptr& failure) noexcept try {
 // A context that has one stream's values is of no use to another stream, so such contexts are not pooled.
 std::unique_ptr<CallbackContext> HibernatingStream::make_context() {
   const ContextHandle* values = origin_.values();
-  std::unique_ptr<CallbackContext> context = values ? nullptr : pipeline_.callback_contexts().take();
+  std::unique_ptr<CallbackContext> context = values ? nullptr : pipeline().callback_contexts().take();
   if (!context) {
     environment().memory.charge(kRequestMemory);  // For the stack, if the callback waits.
     context =
@@ -34,7 +34,7 @@ std::unique_ptr<CallbackContext> HibernatingStream::make_context() {
 }
 
 void HibernatingStream::give_back(std::unique_ptr<CallbackContext> context) noexcept {
-  if (!origin_.values()) pipeline_.callback_contexts().give(std::move(context));
+  if (!origin_.values()) pipeline().callback_contexts().give(std::move(context));
 }
 
 bool HibernatingStream::has_room_for_callback() noexcept {
@@ -76,7 +76,7 @@ void HibernatingStream::cancel_callback(CallbackContext& context) noexcept {
 
 // False if the callback is not to be called.
 bool HibernatingStream::begin_callback(CallbackContext& context) noexcept {
-  origin_.begin(context.request, pipeline_.load_of(route()), origin_.deadline());
+  origin_.begin(context.request, pipeline().load_of(route()), origin_.deadline());
   if (is_on_reserve_stack()) end(StreamEnd::kBroken);
   {
     const std::scoped_lock guard{mutex()};
@@ -102,7 +102,7 @@ void HibernatingStream::end_callback(CallbackContext& context, const std::except
 void HibernatingStream::run_last_callback() noexcept {
   try {
     std::unique_ptr<CallbackContext> context = make_context();
-    origin_.begin(context->request, pipeline_.load_of(route()), kNever);
+    origin_.begin(context->request, pipeline().load_of(route()), kNever);
     try {
       call_on_close([this] { on_close(); });
     } catch (...) {

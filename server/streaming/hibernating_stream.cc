@@ -40,10 +40,9 @@ class HibernatingStream::WritePermit {
 };
 
 HibernatingStream::HibernatingStream(Http1Exchange& exchange, const Settings& settings)
-    : pipeline_(exchange.pipeline()),
-      origin_(exchange),
-      max_backlog_(settings.max_backlog),
+    : origin_(exchange),
       keep_alive_(settings.keep_alive),
+      max_backlog_(narrow_limit(settings.max_backlog)),
       kind_(settings.kind) {
   if (keep_alive_ <= Duration::zero()) throw std::invalid_argument("keep_alive must be positive");
   exchange.charge(MemoryUse::kBulk, kStreamMemory);
@@ -58,7 +57,7 @@ void HibernatingStream::start(Connection& connection, std::string_view /*unread*
   opened_ = now();
   postpone_keep_alive(opened_);
   ++environment().streams[static_cast<std::size_t>(kind_)];
-  pipeline_.counters().note_connection(true);
+  pipeline().counters().note_connection(true);
   const std::scoped_lock guard{mutex()};
   connection_ = &connection;
 }
@@ -66,8 +65,8 @@ void HibernatingStream::start(Connection& connection, std::string_view /*unread*
 void HibernatingStream::leave() noexcept {
   subscriptions_.clear();
   if (!connection_) return;
-  pipeline_.counters().end_stream(route().counters, now() - opened_);
-  pipeline_.counters().note_connection(false);
+  pipeline().counters().end_stream(route().counters, now() - opened_);
+  pipeline().counters().note_connection(false);
   --environment().streams[static_cast<std::size_t>(kind_)];
 }
 

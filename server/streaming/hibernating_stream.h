@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -51,6 +52,10 @@ class HibernatingStream : public Successor, private Subscriber {
   /// A subclass calls leave() first in its own destructor.
   ~HibernatingStream() override = default;
   void leave() noexcept;
+  /// A limit on a size is kept in four bytes.
+  static std::uint32_t narrow_limit(std::size_t limit) noexcept {
+    return static_cast<std::uint32_t>(std::min<std::size_t>(limit, UINT32_MAX));
+  }
 
   // --- For callbacks and their helpers ---
 
@@ -65,7 +70,7 @@ class HibernatingStream : public Successor, private Subscriber {
   bool end_locked(StreamEnd reason) noexcept;
   StreamEnd ending() const noexcept { return ending_.load(std::memory_order_acquire); }
   bool has_ended() const noexcept { return ending() != StreamEnd::kNotYet; }
-  Environment& environment() const noexcept { return pipeline_.environment(); }
+  Environment& environment() const noexcept { return pipeline().environment(); }
   const Route& route() const noexcept { return origin_.route(); }
   Transport& transport() const noexcept { return connection_->transport(); }
   TimePoint keep_alive_due() const noexcept { return due_.load(std::memory_order_relaxed); }
@@ -119,6 +124,7 @@ class HibernatingStream : public Successor, private Subscriber {
  private:
   enum class Stage : std::uint8_t { kNew, kOpen, kSayingFarewell, kAwaitingFarewell, kLingering, kClosed };
 
+  Pipeline& pipeline() const noexcept { return *route().pipeline; }
   Queued enqueue(const Publication& publication) noexcept final;
   void wake() noexcept final;
   bool has_backlog() const noexcept;
@@ -152,9 +158,7 @@ class HibernatingStream : public Successor, private Subscriber {
   int wait_for_room();
   StreamEnd reason_for_interruption() const noexcept;
 
-  Pipeline& pipeline_;
   const StreamOrigin origin_;
-  const std::size_t max_backlog_;
   const Duration keep_alive_;
   TimePoint opened_{};
   // When the next keep-alive is due, and once the stream is closing, when that must be over.
@@ -168,6 +172,7 @@ class HibernatingStream : public Successor, private Subscriber {
   const ContextHandle* stalled_write_ = nullptr;
   bool is_connection_waiting_ = false;  // For the callback to end, or to finish a write.
 
+  const std::uint32_t max_backlog_;
   const StreamKind kind_;
   Stage stage_ = Stage::kNew;
   bool has_opened_ = false;

@@ -15,20 +15,24 @@ constexpr std::size_t kWokenAtOnce = 48;
 
 }  // namespace
 
-Topic::Subscription::Subscription(const http::Broadcast& broadcast, Subscriber& subscriber)
-    : topic_(*broadcast.topic_), subscriber_(subscriber) {
-  const std::scoped_lock guard{topic_.mutex_};
-  topic_.subscriptions_.push_back(*this);
-  if (topic_.size_++ == 0) topic_.self_ = broadcast.topic_;
+void Topic::Subscription::join(const http::Broadcast& broadcast, Subscriber& subscriber) noexcept {
+  Topic& topic = *broadcast.topic_;
+  const std::scoped_lock guard{topic.mutex_};
+  topic_ = &topic;
+  subscriber_ = &subscriber;
+  topic.subscriptions_.push_back(*this);
+  if (topic.size_++ == 0) topic.self_ = broadcast.topic_;
 }
 
-Topic::Subscription::~Subscription() {
+void Topic::Subscription::leave() noexcept {
+  if (is_vacant()) return;
+  Topic& topic = *std::exchange(topic_, nullptr);
   std::shared_ptr<Topic> last;  // It outlives the guard.
-  const std::scoped_lock guard{topic_.mutex_};
-  if (topic_.unwoken_ > 0) subscriber_.wake();
-  topic_.subscriptions_.remove(*this);
-  if (--topic_.size_ == 0) last = std::move(topic_.self_);
-  topic_.unwoken_ = std::min(topic_.unwoken_, topic_.size());
+  const std::scoped_lock guard{topic.mutex_};
+  if (topic.unwoken_ > 0) subscriber_->wake();
+  topic.subscriptions_.remove(*this);
+  if (--topic.size_ == 0) last = std::move(topic.self_);
+  topic.unwoken_ = std::min(topic.unwoken_, topic.size());
 }
 
 std::size_t Topic::publish(const Publication& publication) {
@@ -37,11 +41,11 @@ std::size_t Topic::publish(const Publication& publication) {
   {
     const std::scoped_lock guard{mutex_};
     for (Subscription* each = subscriptions_.front(); each; each = List<Subscription>::next(*each)) {
-      const Queued queued = each->subscriber_.enqueue(publication);
+      const Queued queued = each->subscriber_->enqueue(publication);
       if (queued == Queued::kYes || queued == Queued::kButBehind) ++reached;
       if (queued == Queued::kDropped) ++dropped_;
       if (queued != Queued::kButBehind) continue;
-      each->subscriber_.wake();
+      each->subscriber_->wake();
       is_any_behind = true;
     }
     unwoken_ = size();
@@ -73,7 +77,7 @@ void Topic::wake_next(std::size_t count) noexcept {
   for (unwoken_ -= count; count > 0; --count) {
     Subscription& next = *subscriptions_.pop_front();
     subscriptions_.push_back(next);
-    next.subscriber_.wake();
+    next.subscriber_->wake();
   }
 }
 
@@ -84,18 +88,21 @@ Mutex& Subscriptions::mutex() const noexcept {
 
 void Subscriptions::add(const http::Broadcast& broadcast, Subscriber& subscriber) {
   const std::scoped_lock guard{mutex()};
-  if (std::ranges::none_of(all_, [&](const Topic::Subscription& each) { return each.is_to(broadcast); }))
-    all_.emplace_front(broadcast, subscriber);
+  const auto is_same = [&](const Topic::Subscription& each) { return each.is_to(broadcast); };
+  if (is_same(first_) || std::ranges::any_of(others_, is_same)) return;
+  (first_.is_vacant() ? first_ : others_.emplace_front()).join(broadcast, subscriber);
 }
 
 void Subscriptions::remove(const http::Broadcast& broadcast) noexcept {
   const std::scoped_lock guard{mutex()};
-  all_.remove_if([&](const Topic::Subscription& each) { return each.is_to(broadcast); });
+  if (first_.is_to(broadcast)) first_.leave();
+  others_.remove_if([&](const Topic::Subscription& each) { return each.is_to(broadcast); });
 }
 
 void Subscriptions::clear() noexcept {
   const std::scoped_lock guard{mutex()};
-  all_.clear();
+  first_.leave();
+  others_.clear();
 }
 
 }  // namespace weft::detail

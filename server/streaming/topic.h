@@ -43,21 +43,26 @@ class Subscriber {
 /// write.
 class Topic : public std::enable_shared_from_this<Topic> {
  public:
-  /// Subscribes a stream for as long as it lives.
+  /// A stream's place in one topic, or in none.
   class Subscription : public ListNode<Subscription> {
    public:
-    Subscription(const http::Broadcast& broadcast, Subscriber& subscriber);
+    Subscription() noexcept = default;
     Subscription(const Subscription&) = delete;
     Subscription& operator=(const Subscription&) = delete;
-    ~Subscription();
+    ~Subscription() { leave(); }
 
-    bool is_to(const http::Broadcast& broadcast) const noexcept { return &topic_ == broadcast.topic_.get(); }
+    /// It must be vacant.
+    void join(const http::Broadcast& broadcast, Subscriber& subscriber) noexcept;
+    void leave() noexcept;
+
+    bool is_vacant() const noexcept { return topic_ == nullptr; }
+    bool is_to(const http::Broadcast& broadcast) const noexcept { return topic_ == broadcast.topic_.get(); }
 
    private:
     friend Topic;
 
-    Topic& topic_;
-    Subscriber& subscriber_;
+    Topic* topic_ = nullptr;
+    Subscriber* subscriber_ = nullptr;
   };
 
   /// Returns how many subscribers it reached.
@@ -92,7 +97,8 @@ class Subscriptions {
  private:
   Mutex& mutex() const noexcept;
 
-  std::forward_list<Topic::Subscription> all_;
+  Topic::Subscription first_;  // Most streams have only one, which then needs no allocation.
+  std::forward_list<Topic::Subscription> others_;
 };
 
 }  // namespace weft::detail

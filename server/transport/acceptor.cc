@@ -54,11 +54,9 @@ void Acceptor::serve_probes() { probe_descriptors_.emplace(kProbeDescriptors); }
 
 void Acceptor::start(std::size_t max_connections) {
   max_connections_ = max_connections;
-  const bool limits_sockets =
-      environment_.memory.is_on() && MemoryBudget::of_process().gauge().counts_sockets();
   for (Endpoint& endpoint : endpoints_) {
     // Accepted sockets inherit it.
-    if (limits_sockets)
+    if (environment_.memory.counts_sockets())
       setsockopt(endpoint.listener.fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsent, sizeof(kMaxUnsent));
     if (const std::error_code error = endpoint.listener.wake_caller_on_input()) {
       close();
@@ -157,8 +155,7 @@ int Acceptor::accept_one(Endpoint& endpoint, bool expects_client) noexcept {
   environment_.memory.charge(kConnectionMemory);
   auto* connection = new (std::nothrow) Connection(endpoint, std::move(socket), peer);
   if (!connection) return kNoMemory;
-  connections_.add(*connection);
-  connection->start(environment_.context);
+  connections_.start(*connection);
   return 0;
 }
 

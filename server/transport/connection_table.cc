@@ -45,12 +45,19 @@ ConnectionTable::Shard& ConnectionTable::shard_of(Connection& connection) noexce
   return shards_[static_cast<std::size_t>(connection.transport().socket().fd()) % shards_.size()];
 }
 
-void ConnectionTable::add(Connection& connection) noexcept {
+void ConnectionTable::open(const ContextHandle& parent) {
+  for (Shard& shard : shards_) shard.context = parent.make_child();
+}
+
+void ConnectionTable::start(Connection& connection) noexcept {
   ++users_;
   ++size_;
   Shard& shard = shard_of(connection);
-  const std::scoped_lock guard{shard.mutex};
-  shard.connections.push_back(connection);
+  {
+    const std::scoped_lock guard{shard.mutex};
+    shard.connections.push_back(connection);
+  }
+  connection.start(shard.context);
 }
 
 void ConnectionTable::remove(Connection& connection) noexcept {
@@ -73,6 +80,7 @@ void ConnectionTable::join() noexcept {
   // The last ones are a few instructions from done.
   while (users_ > 0)
     wakeup.wait_until([] { return false; }, WaitKind::kJoin, Interruptible::kNo, now() + 100us);
+  for (Shard& shard : shards_) shard.context = {};
 }
 
 template <class Visit>

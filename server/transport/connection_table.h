@@ -36,8 +36,12 @@ class ConnectionTable {
   /// Whether there is no connection and no Hold.
   bool is_unused() const noexcept { return size() == 0 && holds_ == 0; }
 
-  // A connection calls these three in order.
-  void add(Connection& connection) noexcept;
+  /// Connections will run in contexts that end with `parent`. Throws std::bad_alloc.
+  void open(const ContextHandle& parent);
+
+  // These three are called in order for each connection.
+  /// Also starts it, so it may be gone by the time that this returns.
+  void start(Connection& connection) noexcept;
   /// Before its socket is closed. Afterwards the table does not touch the connection.
   void remove(Connection& connection) noexcept;
   /// When it has ended. This is its last use of the server.
@@ -56,10 +60,12 @@ class ConnectionTable {
   void join() noexcept;
 
  private:
-  // Each shard has its own lock, so that connections on different processors seldom wait for each other.
+  // Each shard has its own lock, so that connections on different processors seldom wait for each other. A
+  // context has a lock too, which a fiber takes as it starts and as it ends.
   struct alignas(64) Shard {
     Mutex mutex;
     List<Connection> connections;
+    ContextHandle context;
   };
 
   Shard& shard_of(Connection& connection) noexcept;

@@ -94,7 +94,7 @@ void Transport::linger(MemoryBudget& memory) noexcept {
   MemoryBudget& process = MemoryBudget::of_process();
   for (const TimePoint limit = now() + kLingerLimit; scratch && now() < limit; yield_if_slice_is_over()) {
     // A client that still sends keeps its socket's buffer full, and only closing frees that.
-    if (memory.is_on() && process.gauge().counts_sockets() && !process.has_room(MemoryUse::kBuffer)) return;
+    if (memory.counts_sockets() && !process.has_room(MemoryUse::kBuffer)) return;
     const IoResult result = socket_.try_read(*scratch);
     if (result.size > 0) continue;
     const TimePoint deadline = std::min(now() + kLingerSilence, limit);

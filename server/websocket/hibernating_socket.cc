@@ -17,8 +17,8 @@ class HibernatingSocket final : public HibernatingStream, private WebSocketBacke
   HibernatingSocket(Http1Exchange& exchange, const http::WebSocketOptions& options, std::string protocol,
                     std::shared_ptr<http::WebSocket::Callbacks> callbacks)
       : HibernatingStream(exchange, {StreamKind::kWebSocket, options.max_backlog, options.keep_alive}),
-        callbacks_(std::move(callbacks)),
-        max_message_size_(options.max_message_size) {
+        max_message_size_(narrow_limit(options.max_message_size)),
+        callbacks_(std::move(callbacks)) {
     if (!protocol.empty()) details_ = std::make_unique<Details>(Details{std::move(protocol), {}});
   }
   ~HibernatingSocket() override { leave(); }
@@ -84,11 +84,11 @@ class HibernatingSocket final : public HibernatingStream, private WebSocketBacke
   void put_input_aside();
   void check_keep_alive();
 
-  // These two fill the base class's padding.
+  // These three fill the base class's padding.
   bool awaits_pong_ = false;
   bool is_input_over_ = false;
+  const std::uint32_t max_message_size_;
   const std::shared_ptr<http::WebSocket::Callbacks> callbacks_;
-  const std::size_t max_message_size_;
   std::unique_ptr<Input> input_;
   std::unique_ptr<Details> details_;  // Guarded by mutex().
   http::WebSocket view_{*this};
@@ -182,7 +182,7 @@ void HibernatingSocket::read_step() {
       if (!has_ended()) input_->message = {std::move(step.data), step.kind == Kind::kBinary};
       break;
     case Kind::kPing:
-      enqueue_frame(std::make_shared<std::string>(whole_frame(Opcode::kPong, step.data)));
+      enqueue_frame(share_frame(whole_frame(Opcode::kPong, step.data)));
       break;
     case Kind::kViolation:
       environment().refusals.count(refusal_for(step.code));

@@ -86,7 +86,7 @@ bool WebSocketSession::read_step() {
 }
 
 void WebSocketSession::queue_pong(std::string_view payload) {
-  const Queued queued = enqueue(std::make_shared<std::string>(whole_frame(Opcode::kPong, payload)));
+  const Queued queued = enqueue(share_frame(whole_frame(Opcode::kPong, payload)));
   wake_actor();
   if (queued == Queued::kButBehind) yield_now();
 }

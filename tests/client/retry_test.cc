@@ -8,6 +8,7 @@
 
 #include <weft/testing.h>
 
+#include "runtime/base/sanitizer.h"
 #include "server/client/permits.h"
 #include "server/client/upstream_metrics.h"
 #include "tests/client/local_server.h"
@@ -157,8 +158,11 @@ struct PermitUsers {
   Mutex mutex{};
 };
 
+// These simulate many fibers, and ThreadSanitizer makes each one costly.
+constexpr std::uint64_t kQueueSeeds = WEFT_TSAN ? 20 : 1000;
+
 TEST(PoolQueue, ServesABurstButRefusesAtOnceWhatCouldNotBeServedInTime) {
-  weft::testing::run({.seeds = 20}, [] {
+  weft::testing::run({.seeds = kQueueSeeds}, [] {
     PermitUsers users{{2, {.max_wait = 10s}}};
     TaskGroup calls;
     for (int call = 0; call < 20; ++call) calls.spawn([&] { EXPECT_FALSE(users.call(1s)); });
@@ -173,7 +177,7 @@ TEST(PoolQueue, ServesABurstButRefusesAtOnceWhatCouldNotBeServedInTime) {
 }
 
 TEST(PoolQueue, OneFreedPermitDoesNotHoldBackTheRecovery) {
-  weft::testing::run({.seeds = 20}, [] {
+  weft::testing::run({.seeds = kQueueSeeds}, [] {
     PermitUsers users{{64, {.max_wait = 1s, .max_stall = 50ms, .spare_permits = 8}}};
     TaskGroup stuck;
     for (int call = 0; call < 64; ++call) stuck.spawn([&, call] { users.call(call == 0 ? 2s : 1h); });
@@ -189,7 +193,7 @@ TEST(PoolQueue, OneFreedPermitDoesNotHoldBackTheRecovery) {
 }
 
 TEST(PoolQueue, RefusesQuicklyBehindStuckCallsAndFindsTheRecovery) {
-  weft::testing::run({.seeds = 20}, [] {
+  weft::testing::run({.seeds = kQueueSeeds}, [] {
     PermitUsers users{{16, {.max_wait = 1s, .max_stall = 50ms, .spare_permits = 2}}};
     TaskGroup stuck;
     for (int call = 0; call < 16; ++call) stuck.spawn([&] { users.call(1h); });

@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from driver import client
 from driver.bench import Bench, raise_descriptor_limit
 from driver.cgroup import memory_limited_to
 from driver.errors import UnavailableError
 from driver.pressure import drains, on_host, probes, threads
 from driver.pressure.floods import FLOODS
 from driver.pressure.result import Result
+from driver.servers import serving
 from harness import WEFT
 
 LIMIT_MIB = 64
@@ -59,6 +61,13 @@ def test_the_server_survives_a_flood_and_serves_afterwards(bench: Bench, name: s
     result = on_host.run(bench.weft, FLOODS[name], LIMIT_MIB, judges_speed=False)
     print(result)
     assert not result.missed
+
+
+@pytest.mark.usefixtures("memory_cgroups")
+def test_a_dump_names_functions_without_line_tables_when_they_would_not_fit(bench: Bench) -> None:
+    with memory_limited_to(24 * 2**20) as cgroup, serving(bench.weft, cgroup=cgroup.path) as server:
+        assert b"Acceptor::" in client.get(server.admin_port, "/debug/fibers").body
+        assert cgroup.oom_kills() == 0
 
 
 @pytest.mark.parametrize("name", OTHER_CASES)

@@ -17,12 +17,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from http.client import HTTPException
 
-from .. import client, metrics, visits
+from .. import client, metrics, peers, visits
 from ..bench import Bench, Plan, Scenario
 from ..disturbances import Secret, resize
 from ..errors import BenchmarkError
+from ..process import output_of
 from ..report import Column, Table, progress
-from ..servers import Instance, Offer, serving
+from ..servers import Instance, Offer, Server, serving
 from ..targets import at_most
 from ..visits import Door
 
@@ -142,7 +143,7 @@ class _Soak:
 def run(bench: Bench, plan: Plan) -> Iterator[Table]:
     secret = Secret(bench.scratch / "secret")
     # Whatever else the machine is doing must not bring a 503.
-    weft = bench.weft.with_flags("--max-queue-time", "10s")
+    weft = _without_line_tables(bench).with_flags("--max-queue-time", "10s")
     with ExitStack() as stack:
         upstream = stack.enter_context(serving(weft, procs=1))
         # The upstream is no collector, so every export fails.
@@ -183,6 +184,13 @@ def run(bench: Bench, plan: Plan) -> Iterator[Table]:
         for column, limit in limits[name].items():
             held.targets.append(at_most(limit, f'"{column.heading}" of the {name} server', end[name][column]))
     yield held
+
+
+def _without_line_tables(bench: Bench) -> Server:
+    """As in the image. Profiles load line tables a part at a time and keep them, which would hide a leak."""
+    program = bench.scratch / "weft"
+    output_of("strip", "--strip-debug", "-o", program, bench.programs[peers.WEFT])
+    return peers.weft(peers.WEFT, program)
 
 
 def _limits(start: _Holdings, warm_mib: float) -> _Holdings:

@@ -78,7 +78,7 @@ class WebSocket {
 
   /// Answers the handshake as the constructor does, and returns. Once the handler and its middleware have
   /// returned normally, the socket lives on with no stack, and `callbacks` serve it. Sockets may share one
-  /// Callbacks object if it is thread-safe.
+  /// Callbacks object if it is thread-safe. A size limit above 4 GiB counts as 4 GiB.
   static void accept(Request& request, Response& response, std::shared_ptr<Callbacks> callbacks,
                      const WebSocketOptions& options = {});
 
