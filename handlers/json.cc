@@ -7,9 +7,8 @@
 namespace weft::handlers {
 
 void json(http::Request& /*request*/, http::Response& response) {
-  nlohmann::json object;
-  object["message"] = "Hello, World!";
-  response.json(object.dump());
+  // A fixed shape needs no document, which would double the cost. The library still escapes the value.
+  response.json(R"({"message":)" + nlohmann::json("Hello, World!").dump() + '}');
 }
 
 }  // namespace weft::handlers

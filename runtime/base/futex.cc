@@ -32,7 +32,7 @@ bool Event::wait(TimePoint deadline) noexcept {
   return word_.exchange(kClear, std::memory_order_acquire) == kSet;
 }
 
-void Lock::lock_contended() noexcept {
+[[gnu::noinline]] void Lock::lock_contended() noexcept {
   constexpr int kSpins = 50;
   for (int spin = 0; spin < kSpins; ++spin) {
     cpu_relax();
@@ -42,6 +42,6 @@ void Lock::lock_contended() noexcept {
   while (word_.exchange(kContended, std::memory_order_acquire) != kFree) futex_wait(word_, kContended);
 }
 
-void Lock::wake_one() noexcept { futex_wake(word_); }
+[[gnu::noinline]] void Lock::wake_one() noexcept { futex_wake(word_); }
 
 }  // namespace weft::detail

@@ -31,7 +31,7 @@ void Actor::post() noexcept {
   post_event(kMessage);
 }
 
-void Actor::move_alarm(TimePoint time) noexcept {
+[[gnu::noinline]] void Actor::move_alarm(TimePoint time) noexcept {
   const RuntimeSection section;
   disarm();
   Worker::current()->start_timer(*this, time);

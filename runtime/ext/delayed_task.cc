@@ -26,7 +26,7 @@ DelayedTask::DelayedTask(std::function<void()> work) noexcept : work_(std::move(
 
 DelayedTask::~DelayedTask() { cancel(); }
 
-void DelayedTask::schedule(const ContextHandle& home, TimePoint time) {
+[[gnu::noinline]] void DelayedTask::schedule(const ContextHandle& home, TimePoint time) {
   cancel();
   if (!runner_) runner_ = std::make_unique<Runner>(*this);
   home_ = home.scope_.get();
@@ -39,7 +39,7 @@ TimePoint DelayedTask::fire(TimePoint /*now*/) noexcept {
   return kNever;
 }
 
-void DelayedTask::cancel_scheduled() noexcept {
+[[gnu::noinline]] void DelayedTask::cancel_scheduled() noexcept {
   disarm();
   home_ = nullptr;
   if (runner_) return;

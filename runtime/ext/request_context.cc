@@ -4,7 +4,7 @@
 
 namespace weft::detail {
 
-void RequestContext::begin(const Request& request) noexcept {
+[[gnu::flatten]] void RequestContext::begin(const Request& request) noexcept {
   Waiter& self = Waiter::current();
   outer_ = self.scope;
   client_ = request.client;
@@ -32,7 +32,7 @@ void RequestContext::cancel_helpers() noexcept {
   scope_->end(Cause::kRequestDone);
 }
 
-void RequestContext::finish() noexcept {
+[[gnu::flatten]] void RequestContext::finish() noexcept {
   Waiter& self = Waiter::current();
   scope_->finish(self, [this] {
     if (client_) client_->record().set_hang_up_scope(nullptr);

@@ -12,7 +12,7 @@ constexpr Duration kWorkBeforeBlocking = 100us;
 
 }  // namespace
 
-void Worker::split_run() noexcept {
+[[gnu::noinline]] void Worker::split_run() noexcept {
   trace(*processor_, {TraceEvent::Kind::kRun});
   if (meter_.is_long()) {
     charge_request_now();

@@ -126,7 +126,7 @@ Group* Group::interrupter_of(Waiter& self) noexcept {
   return nullptr;
 }
 
-void Group::disown_all(Waiter& self) noexcept {
+[[gnu::noinline]] void Group::disown_all(Waiter& self) noexcept {
   while (self.groups) unlist(self.groups);
 }
 

@@ -102,7 +102,7 @@ void Worker::join_background() noexcept {
   fiber_->background_worker.store(this);  // Sequentially consistent, against Dispatcher::boost().
 }
 
-void Worker::leave_background() noexcept {
+[[gnu::noinline]] void Worker::leave_background() noexcept {
   background_ = false;
   fiber_->background_worker.store(nullptr, std::memory_order_relaxed);
   scheduler_.dispatcher().end_background_turn(*processor_);

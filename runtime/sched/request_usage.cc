@@ -48,7 +48,7 @@ void RequestUsage::note_preemption(QueueEntry& entry) noexcept {
   }
 }
 
-void RequestUsage::note_finished() noexcept {
+[[gnu::noinline]] void RequestUsage::note_finished() noexcept {
   if (flags.is_noted.exchange(true, std::memory_order_relaxed)) return;
   for (CostEstimate* estimate : {&group().cost, &route->cost})
     estimate->note_finished(cpu.load(std::memory_order_relaxed),

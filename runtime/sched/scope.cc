@@ -79,12 +79,12 @@ bool Scope::expire_if_due() noexcept {
   return true;
 }
 
-void Scope::cancel(Cause cause) noexcept {
+[[gnu::noinline]] void Scope::cancel(Cause cause) noexcept {
   const RuntimeSection section;
   if (mark_subtree(cause).has_value() && scheduler_) scheduler_->count(cancellations(cause));
 }
 
-void Scope::end(Cause cause) noexcept {
+[[gnu::noinline]] void Scope::end(Cause cause) noexcept {
   const RuntimeSection section;
   if (mark_subtree(cause).value_or(false) && scheduler_) scheduler_->count(cancellations(cause));
 }

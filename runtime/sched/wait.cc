@@ -82,7 +82,7 @@ bool is_background() noexcept {
   return worker && worker->is_background();
 }
 
-void yield_now() noexcept {
+[[gnu::noinline]] void yield_now() noexcept {
   Worker* worker = Worker::current();
   if (!worker) return std::this_thread::yield();
   worker->enter_runtime();

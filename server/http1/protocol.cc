@@ -90,7 +90,7 @@ void Http1Protocol::give(std::unique_ptr<Http1Exchange> exchange) noexcept {
 }
 
 // If the exchange were used again, a view that a helper has captured would show another client's bytes.
-void Http1Protocol::keep_for_helpers(std::unique_ptr<Http1Exchange> exchange) noexcept {
+[[gnu::noinline]] void Http1Protocol::keep_for_helpers(std::unique_ptr<Http1Exchange> exchange) noexcept {
   auto keep = [hold = ConnectionTable::Hold{connections_}, kept = std::move(exchange)]() mutable {
     kept->context.join_helpers(kNever);
     kept.reset();

@@ -48,7 +48,7 @@ void RequestParser::restart() noexcept {
   rewind();
 }
 
-void RequestParser::rewind() noexcept {
+[[gnu::flatten]] void RequestParser::rewind() noexcept {
   llhttp_reset(&parser_);
   parsed_ = unknown_method_size_;
   if (parsed_ > 0) [[unlikely]] {

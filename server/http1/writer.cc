@@ -19,7 +19,8 @@ constexpr std::size_t kHeaderPunctuation = 4;
 
 }  // namespace
 
-void Writer::write(const RequestHead& request, const ResponseState& response, const Part& part) {
+[[gnu::flatten]] void Writer::write(const RequestHead& request, const ResponseState& response,
+                                    const Part& part) {
   {
     const auto guard = lock();
     if (part.has_head) add_head(request, response, part.is_last, part.may_keep_alive);
@@ -87,7 +88,7 @@ void Writer::add_head(const RequestHead& request, const ResponseState& response,
   keeps_alive_ = keep_alive;
 }
 
-void Writer::add_fields(const HeaderList& fields) {
+[[gnu::noinline]] void Writer::add_fields(const HeaderList& fields) {
   Buffer::Appender out{buffer_, fields.text_size() + (fields.size() + 1) * kHeaderPunctuation};
   fields.for_each([&](const http::Header& each) { out << each.name << ": " << each.value << kLineEnd; });
   out << kLineEnd;
@@ -143,7 +144,7 @@ void Writer::end_output() noexcept {
   error_ = EPIPE;
 }
 
-void Writer::send(std::string_view more) noexcept {
+[[gnu::noinline, gnu::flatten]] void Writer::send(std::string_view more) noexcept {
   if (error() == 0)
     error_.store(transport_->write(buffer_.view(), more, environment_.options.write_timeout),
                  std::memory_order_relaxed);

@@ -6,7 +6,7 @@
 namespace weft::detail {
 
 // Not gmtime_r, which takes a lock that a preempted thread may hold.
-void DateCache::format(std::time_t time) noexcept {
+[[gnu::noinline]] void DateCache::format(std::time_t time) noexcept {
   constexpr std::string_view kDays = "SunMonTueWedThuFriSat";
   constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
 

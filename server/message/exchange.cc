@@ -24,7 +24,7 @@ void Exchange::throw_for_memory() {
   throw http::Error{kOutOfMemory.status, std::string{kOutOfMemory.message}};
 }
 
-void Exchange::reset() noexcept {
+[[gnu::flatten]] void Exchange::reset() noexcept {
   route = nullptr;
   refusal.status = body_failure.status = 0;
   has_begun = may_compress = false;

@@ -68,7 +68,7 @@ constexpr auto kReasons = std::to_array<Reason>({{101, "Switching Protocols"},
 
 }  // namespace
 
-std::string_view reason_phrase(int status) noexcept {
+[[gnu::noinline]] std::string_view reason_phrase(int status) noexcept {
   const auto* reason = std::ranges::find(kReasons, status, &Reason::status);
   return reason == kReasons.end() ? std::string_view{} : reason->phrase;
 }

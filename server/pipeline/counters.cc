@@ -67,7 +67,7 @@ void ServerCounters::end_request(std::size_t route, std::string_view method, int
   fallback_.requests_ended.add_shared();
 }
 
-void ServerCounters::end_stream(std::size_t route, Duration duration) noexcept try {
+[[gnu::noinline]] void ServerCounters::end_stream(std::size_t route, Duration duration) noexcept try {
   shards_.local().routes[route].stream_duration.observe_shared(duration);
 } catch (const std::bad_alloc&) {
   // The count is dropped.

@@ -79,7 +79,7 @@ void FrozenRouter::add_unmatched_in_groups() {
                            [](const UnmatchedInGroup& each) { return each.prefix.segments().size(); });
 }
 
-const Route& FrozenRouter::unmatched_under(RouteTable::Path path) const noexcept {
+[[gnu::noinline]] const Route& FrozenRouter::unmatched_under(RouteTable::Path path) const noexcept {
   for (const auto& [prefix, route] : unmatched_in_groups_) {
     if (prefix.is_prefix_of(path)) return route;
   }

@@ -81,7 +81,7 @@ void Pipeline::mark_malformed(Exchange& exchange) const noexcept {
   exchange.head.target.origin_form = {};  // It may be that of an earlier request.
 }
 
-void Pipeline::record(Exchange& exchange, int status) noexcept {
+[[gnu::flatten]] void Pipeline::record(Exchange& exchange, int status) noexcept {
   exchange.ended = now();
   const TimePoint answered = std::min(exchange.ended, exchange.timing.frozen_at());
   const Duration duration = answered - exchange.arrived;

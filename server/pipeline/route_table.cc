@@ -87,7 +87,7 @@ const Route* RouteTable::route_for(const Node& node, std::string_view method) co
   return get ? get : any;
 }
 
-const Route* RouteTable::find(std::string_view method, Path path) const noexcept {
+[[gnu::flatten]] const Route* RouteTable::find(std::string_view method, Path path) const noexcept {
   const Route* found = nullptr;
   auto take = [&](const Node& node) {
     found = route_for(node, method);

@@ -137,7 +137,7 @@ TimePoint Connection::begin_request() noexcept {
   return since;
 }
 
-bool Connection::stay_idle(bool was_served) noexcept {
+[[gnu::flatten]] bool Connection::stay_idle(bool was_served) noexcept {
   if (has_context_ended()) return false;
   if (environment().closes_idle.load(std::memory_order_relaxed)) [[unlikely]] {
     // A client that has begun a TLS handshake is not idle: its request is a round trip or two away.

@@ -28,16 +28,18 @@ bool Transport::has_decrypted_input() const noexcept { return tls_->holds_input(
 
 // Many clients leave without a close_notify. Every request shows its own end, so that hides nothing from a
 // server. A response may not, so a client is told.
-IoResult Transport::try_read_tls(std::span<char> buffer) noexcept {
+[[gnu::noinline]] IoResult Transport::try_read_tls(std::span<char> buffer) noexcept {
   const IoResult result = tls_->try_read(buffer);
   return result.error == TlsChannel::kCutShort && SSL_is_server(tls_->native_handle()) ? IoResult{} : result;
 }
 
-IoResult Transport::try_write_tls(std::string_view first, std::string_view second) noexcept {
+[[gnu::noinline]] IoResult Transport::try_write_tls(std::string_view first,
+                                                    std::string_view second) noexcept {
   return tls_->try_write(first, second);
 }
 
-int Transport::wait(Interest interest, TimePoint deadline, Interruptible interruptible) noexcept {
+[[gnu::noinline]] int Transport::wait(Interest interest, TimePoint deadline,
+                                      Interruptible interruptible) noexcept {
   if (interest == Interest::kRead && tls_ && tls_->holds_input()) return 0;
   return socket_.wait(interest, deadline, interruptible);
 }

@@ -126,7 +126,7 @@ void serve_requests(Runtime& runtime, const http::Server& server, http::Request&
     return response.json(to_json_text({{"requests", std::move(requests)}}));
   }
   std::string text = listed.empty() ? "No such request is running, or among the slowest or latest.\n" : "";
-  for (const ListedRequest& each : listed) text += (text.empty() ? "" : "\n") + request_text(each);
+  for (const ListedRequest& each : listed) text.append(text.empty() ? "" : "\n").append(request_text(each));
   response.text(text);
 }
 
