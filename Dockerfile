@@ -6,11 +6,17 @@ ARG BASE=debian:trixie-slim
 FROM ${BASE} AS build
 WORKDIR /src
 COPY scripts/setup scripts/
-RUN scripts/setup build
+RUN scripts/setup build train
 COPY . .
+# "off" skips profile-guided optimisation, which doubles the build's time and has to run the program.
+ARG TRAIN=on
 # The symbol table stays, so that profiles and backtraces name their functions.
-RUN cmake -S . -B /build -G Ninja -DBUILD_TESTING=OFF \
- && cmake --build /build --target weft --parallel "$(nproc)" \
+RUN case "$TRAIN" in \
+      on) scripts/train /build ;; \
+      off) cmake -S . -B /build -G Ninja -DBUILD_TESTING=OFF \
+           && cmake --build /build --target weft --parallel "$(nproc)" ;; \
+      *) echo "TRAIN is '$TRAIN'. Use on or off." >&2 && false ;; \
+    esac \
  && strip --strip-debug /build/weft
 # The libraries' packages have other names in each Debian release, so they are looked up.
 RUN objdump -p /build/weft | awk '$1 == "NEEDED" { print "*/" $2 }' | xargs dpkg --search >/build/owners \

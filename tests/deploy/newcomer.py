@@ -6,7 +6,7 @@ from tools import Container, debian
 
 
 def follow_the_readme(suite: str, clone: Path) -> str:
-    """How long each command took."""
+    """How long each command took, and that the tour worked."""
     with Container(debian(suite)) as container:
         container.install("sudo")
         container.copy(clone, "/home/newcomer/weft")
