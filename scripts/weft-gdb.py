@@ -82,10 +82,12 @@ class Process:
             account = request and self.get(request, "account")
             route = text(self.get(account, "account_name")) if account else ""
             waiters = list(self.linked(self.get(scope, "members"), "next_member"))
-            # A handler is a member of its server's scope, which came earlier, and the owner of its request's.
+            # A handler is a member of one of its server's scopes, with no route, and the owner of its request's.
             if request == scope and (handler := self.get(scope, "owner")):
                 waiters.append(handler)
-            routes.update((waiter, route) for waiter in waiters if self.get(waiter, "is_fiber", "?"))
+            for waiter in waiters:
+                if self.get(waiter, "is_fiber", "?"):
+                    routes[waiter] = route or routes.get(waiter, "")
         return sorted((self.fiber(*each) for each in routes.items()), key=lambda fiber: fiber.id)
 
     def fiber(self, waiter: int, route: str) -> Fiber:

@@ -39,7 +39,7 @@ def test_metrics_keep_their_types_and_labels(start):
 
 
 def test_a_request_is_found_by_its_id(start):
-    server = start("--demo", "--server-timing")
+    server = start("--demo", "--server-timing", "on")
     answer = server.ask("/demo/sleep?ms=5", headers={"X-Request-Id": "order-7"})
     assert "sleep;dur=" in answer.headers["Server-Timing"]
     ask_until(lambda: "/demo/sleep" in server.admin("/debug/requests?id=order-7").text, "the request's record")
