@@ -1,11 +1,12 @@
 // Replays prepared bytes on many connections to a server on loopback. It knows no protocol, so the same
 // program serves for HTTP/1.1, HTTP/2, WebSocket and the start of a TLS handshake.
 //
-// Usage: flood PORT SECONDS QUIET_SECONDS [CONNECTIONS read|stall OPENING REST]...
+// Usage: flood PORT SECONDS QUIET_SECONDS [CONNECTIONS read|stall|pause OPENING REST]...
 //
 // Each group of four arguments describes clients that send the file OPENING, and then the file REST once the
 // server has answered with anything but an HTTP/1.1 error. Clients that `read` discard all that arrives.
-// Clients that `stall` never read. A group has finished when nothing has happened for QUIET_SECONDS, or after
+// Clients that `stall` never read. Clients that `pause` read, and keep REST until the group has finished;
+// then they all send it at once. A group has finished when nothing has happened for QUIET_SECONDS, or after
 // SECONDS. Its connections then stay open while the next group runs. The last line counts the clients that
 // were served.
 
@@ -42,6 +43,7 @@ constexpr std::size_t kBytesPerTurn = std::size_t{64} * 1024;
 struct Group {
   std::size_t connections;
   bool reads;
+  bool pauses;
   std::string opening;
   std::string rest;
 };
@@ -91,6 +93,10 @@ class Client {
     if (interest() & EPOLLOUT) transmit();
   }
 
+  void end_pause() {
+    if (group_.pauses && is_served_) unsent_ = group_.rest;
+  }
+
  private:
   void receive() {
     static std::array<char, kBytesPerTurn> bytes;
@@ -98,7 +104,7 @@ class Client {
     if (!has_moved(size) || std::exchange(is_answered_, true)) return;
     const std::string_view answer{bytes.data(), static_cast<std::size_t>(size)};
     is_served_ = !answer.starts_with("HTTP/1.1 4") && !answer.starts_with("HTTP/1.1 5");
-    if (is_served_ && unsent_.empty()) unsent_ = group_.rest;
+    if (is_served_ && !group_.pauses && unsent_.empty()) unsent_ = group_.rest;
   }
 
   void transmit() {
@@ -134,18 +140,24 @@ class Flood {
       const int count =
           check(epoll_wait(epoll_, events.data(), static_cast<int>(events.size()), quiet_ms), "epoll_wait");
       if (count == 0) return;
-      for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(count))) {
-        Client& client = *static_cast<Client*>(event.data.ptr);
-        const unsigned before = client.interest();
-        client.take_turn();
-        if (client.interest() != before) watch(client, client.interest() ? EPOLL_CTL_MOD : EPOLL_CTL_DEL);
-      }
+      for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(count)))
+        change(*static_cast<Client*>(event.data.ptr), &Client::take_turn);
     }
+  }
+
+  void end_pause() {
+    for (Client& client : clients_) change(client, &Client::end_pause);
   }
 
   auto served() const { return std::ranges::count_if(clients_, &Client::is_served); }
 
  private:
+  void change(Client& client, void (Client::*step)()) const {
+    const unsigned before = client.interest();
+    (client.*step)();
+    if (client.interest() != before) watch(client, client.interest() ? EPOLL_CTL_MOD : EPOLL_CTL_DEL);
+  }
+
   void watch(Client& client, int operation) const {
     epoll_event event{.events = client.interest(), .data = {.ptr = &client}};
     check(epoll_ctl(epoll_, operation, client.descriptor(), &event), "epoll_ctl");
@@ -158,10 +170,11 @@ class Flood {
 std::vector<Group> parse_groups(std::span<const std::string> arguments) {
   std::vector<Group> groups;
   for (; !arguments.empty(); arguments = arguments.subspan(4)) {
-    if (arguments[1] != "read" && arguments[1] != "stall")
-      throw std::invalid_argument{"clients either read or stall, not " + arguments[1]};
+    if (arguments[1] != "read" && arguments[1] != "stall" && arguments[1] != "pause")
+      throw std::invalid_argument{"clients read, stall or pause, not " + arguments[1]};
     groups.push_back({.connections = std::stoul(arguments[0]),
-                      .reads = arguments[1] == "read",
+                      .reads = arguments[1] != "stall",
+                      .pauses = arguments[1] == "pause",
                       .opening = read_file(arguments[2]),
                       .rest = read_file(arguments[3])});
   }
@@ -174,12 +187,17 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (arguments.size() < 7 || arguments.size() % 4 != 3)
     throw std::invalid_argument{
-        "usage: flood PORT SECONDS QUIET_SECONDS [CONNECTIONS read|stall OPENING REST]..."};
+        "usage: flood PORT SECONDS QUIET_SECONDS [CONNECTIONS read|stall|pause OPENING REST]..."};
   const std::vector<Group> groups = parse_groups(std::span{arguments}.subspan(3));
+  const Seconds limit{std::stod(arguments[1])};
+  const Seconds quiet{std::stod(arguments[2])};
   Flood flood;
   for (const Group& group : groups) {
     flood.add(group, std::stoul(arguments[0]));
-    flood.run(Seconds{std::stod(arguments[1])}, Seconds{std::stod(arguments[2])});
+    flood.run(limit, quiet);
+    if (!group.pauses) continue;
+    flood.end_pause();
+    flood.run(limit, quiet);
   }
   std::cout << "served " << flood.served() << '\n';
 } catch (const std::exception& error) {

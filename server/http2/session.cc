@@ -13,6 +13,8 @@ constexpr Duration kWarningTime = 1s;
 constexpr Duration kReadRetry = 100ms;
 // The next request then pays for a few page faults.
 constexpr Duration kQuietBeforeTrim = 500ms;
+// What a trim gives back, and the next pass takes again.
+constexpr std::size_t kTrimmedMemory = std::size_t{16} * 1024;
 // What nghttp2 keeps for a frame that waits to be sent.
 constexpr std::size_t kQueuedFrameMemory = 256;
 
@@ -58,7 +60,10 @@ void Session::serve(bool has_alarm_rung, Workspace& workspace) {
   const std::string_view input = read(workspace);
   if (!is_open()) return;
   now_ = now();
-  if (trim_at_ == kNever) trim_at_ = now_ + kQuietBeforeTrim;  // Every pass undoes a trim.
+  if (trim_at_ == kNever) {  // It was trimmed, and every pass undoes that.
+    trim_at_ = now_ + kQuietBeforeTrim;
+    environment_.memory.charge(kTrimmedMemory);
+  }
   streams_.set_times(now_, std::max(transport_.socket().last_input(), began_));
   if (!input.empty()) receive(input, workspace);
   if (!is_open()) return;
@@ -150,14 +155,16 @@ void Session::end_if_finished(Workspace& workspace) {
   if (phase_ == Phase::kWarned && now_ < warning_ends_) connection_.set_alarm(warning_ends_);
   if (is_active_) return;
   if (is_input_over_) return terminate(NGHTTP2_NO_ERROR, Manner::kClose, workspace);
-  if (phase_ != Phase::kServing) return;
-  if (connection_.stay_idle(was_served)) return trim_when_quiet();
+  if (phase_ != Phase::kServing || connection_.stay_idle(was_served)) return trim_when_quiet();
   // A drain that began during this pass is to be graceful too.
   environment_.is_draining() ? connection_.post() : terminate(NGHTTP2_NO_ERROR, Manner::kClose, workspace);
 }
 
+// More idle sessions fit in memory than untrimmed ones. So if all wake at once, as in a drain, those that
+// find memory short are trimmed again at once.
 void Session::trim_when_quiet() noexcept {
-  if (now_ < trim_at_ || has_more_output_) return connection_.set_alarm(trim_at_);
+  if (has_more_output_ || (now_ < trim_at_ && environment_.memory.has_room(MemoryUse::kBuffer)))
+    return connection_.set_alarm(trim_at_);
   streams_.codec().trim();
   trim_at_ = kNever;
 }

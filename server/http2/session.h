@@ -67,7 +67,7 @@ class Session final : public ProtocolSession {
   Manner manner_ = Manner::kClose;
   TimePoint now_{};
   TimePoint warning_ends_ = kNever;
-  TimePoint trim_at_ = kNever;
+  TimePoint trim_at_ = began_;  // kNever while it is trimmed.
   bool is_input_over_ = false;
   bool lacks_memory_ = false;
   bool has_more_output_ = false;

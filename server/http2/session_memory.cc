@@ -35,6 +35,12 @@ SessionMemory::SessionMemory() {
   pages_.reset(new (pages) Pages);
 }
 
+// An idle session is restored in order to close. If malloc kept its pages, closing many would raise the
+// memory in use.
+SessionMemory::~SessionMemory() {
+  if (was_ever_trimmed_) discard_pages();
+}
+
 nghttp2_mem SessionMemory::functions() noexcept {
   return {.mem_user_data = this,
           .malloc = [](std::size_t size,
@@ -103,9 +109,14 @@ void SessionMemory::trim() noexcept try {
     }
   }
   packed_.assign(packed.begin(), packed.end());  // With no spare capacity.
-  madvise(pages_.get(), pages_->tables.size() + kFramePayload, MADV_DONTNEED);
+  discard_pages();
+  was_ever_trimmed_ = true;
 } catch (const std::bad_alloc&) {
   // The session stays as it is.
+}
+
+void SessionMemory::discard_pages() noexcept {
+  madvise(pages_.get(), pages_->tables.size() + kFramePayload, MADV_DONTNEED);
 }
 
 void SessionMemory::unpack() noexcept {

@@ -21,6 +21,7 @@ class SessionMemory {
   SessionMemory();
   SessionMemory(const SessionMemory&) = delete;
   SessionMemory& operator=(const SessionMemory&) = delete;
+  ~SessionMemory();
 
   /// For creating the session, which this object must outlive.
   nghttp2_mem functions() noexcept;
@@ -50,6 +51,7 @@ class SessionMemory {
   /// The part of the pages that tables have been placed in.
   std::span<std::byte> tables() const noexcept;
   void unpack() noexcept;
+  void discard_pages() noexcept;
 
   std::unique_ptr<Pages, Free> pages_;
   // For each group of 64 words in tables(): a mask of those that are not zero, and then those words.
@@ -57,6 +59,7 @@ class SessionMemory {
   std::uint32_t tables_size_ = 0;
   bool is_placing_ = true;
   bool has_frames_ = false;
+  bool was_ever_trimmed_ = false;
 };
 
 }  // namespace weft::detail::http2

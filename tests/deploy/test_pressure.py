@@ -27,6 +27,7 @@ SHORT_FLOODS = [
     "http2_unread_files",
     "http2_unread_bodies",
     "http2_large_headers",
+    "http2_waking",
     "websocket_unfinished",
     "websocket_unread_echoes",
 ]

@@ -97,6 +97,12 @@ def _http2_streams(
     return replay(setting, Clients(connections, http2.preface(), streams, reads))
 
 
+def _http2_waking(setting: Setting) -> Load:
+    """As many idle connections as the server will hold, which then all send a request."""
+    fields = {":method": "GET", ":scheme": "http", ":authority": HOST, ":path": "/plaintext"}
+    return replay(setting, Clients(15_000, http2.preface(), http2.request(1, fields), pauses=True))
+
+
 def _websocket_messages(setting: Setting, *, withheld: int = 0, reads: bool = True) -> Load:
     """Each client sends a message of nearly the largest size allowed, less its last `withheld` bytes."""
     message = websocket.frame(MEGABYTE)
@@ -135,6 +141,7 @@ FLOODS = {
     "http2_large_headers": Flood(
         partial(_http2_streams, connections=150, target=_ENDLESS_WAIT, cookie=_LARGE_FIELD)
     ),
+    "http2_waking": Flood(_http2_waking),
     "websocket_messages": Flood(_websocket_messages),
     "websocket_unfinished": Flood(partial(_websocket_messages, withheld=1)),
     "websocket_unread_echoes": Flood(partial(_websocket_messages, reads=False)),

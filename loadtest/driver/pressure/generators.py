@@ -63,6 +63,7 @@ class Clients:
     opening: bytes
     rest: bytes = b""  # Sent once the server has answered the opening.
     reads: bool = True
+    pauses: bool = False  # They read, and send `rest` all at once when the server has gone quiet.
 
 
 def replay(setting: Setting, *groups: Clients, min_served: int = 1) -> Load:
@@ -70,7 +71,7 @@ def replay(setting: Setting, *groups: Clients, min_served: int = 1) -> Load:
     times = [str(seconds * setting.slowdown) for seconds in (_GROUP_SECONDS, _QUIET_SECONDS)]
     command = [program, str(setting.port), *times]
     for group in groups:
-        command += [str(group.connections), "read" if group.reads else "stall"]
+        command += [str(group.connections), "pause" if group.pauses else "read" if group.reads else "stall"]
         command += [setting.store(group.opening), setting.store(group.rest)]
     return Load(command, _served, sum(group.connections for group in groups), min_served)
 

@@ -25,7 +25,8 @@ def run(bench: Bench, plan: Plan) -> Iterator[Table]:
         names = [server.name for server in servers]
         table = contest.tabulate(f"{what}, on one core", str(connections), names, rounds)
         table.targets += [
-            contest.within(table, 1.15, EPOLL),
+            contest.within(table, 1.12, EPOLL),
+            contest.within(table, 1, HYPER),
             contest.better(table, 2.2, NET_HTTP),
             contest.better(table, 1.1, NGINX),
             contest.better(table, 1.1, FASTHTTP),
@@ -35,5 +36,5 @@ def run(bench: Bench, plan: Plan) -> Iterator[Table]:
 
 
 SCENARIO = Scenario(
-    "server CPU per request", Plan(rounds=4, seconds=0.4, connections=(64, 1_000, 10_000)), run
+    "server CPU per request", Plan(rounds=8, seconds=0.4, connections=(64, 1_000, 10_000)), run
 )

@@ -98,7 +98,7 @@ def _static(file: str, size: str) -> _Row:
         f"A static file of {size}",
         Steady(f"/files/{file}"),
         [NGINX],
-        _within(1.2, NGINX),
+        _within(1, NGINX),
         check,
         lambda bench, _: Offer(files=bench.files),
     )
@@ -162,12 +162,12 @@ _ROWS = {
         "/plaintext through the proxy",
         Steady("/upstream/plaintext"),
         [NGINX],
-        _within(1.2, NGINX),
+        _within(1, NGINX),
         _check_proxy,
         _upstream,
     ),
 }
 
 SCENARIO = Scenario(
-    "server CPU for other kinds of request", Plan(rounds=4, seconds=0.3, rows=tuple(_ROWS)), run
+    "server CPU for other kinds of request", Plan(rounds=8, seconds=0.3, rows=tuple(_ROWS)), run
 )

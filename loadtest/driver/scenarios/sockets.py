@@ -84,5 +84,5 @@ def _beside_broadcasts(bench: Bench, plan: Plan, row: str) -> Table:
 
 
 SCENARIO = Scenario(
-    "WebSocket echoes and broadcasts", Plan(rounds=4, seconds=0.4, rows=(*_CONTESTS, "beside-broadcast")), run
+    "WebSocket echoes and broadcasts", Plan(rounds=8, seconds=0.4, rows=(*_CONTESTS, "beside-broadcast")), run
 )
