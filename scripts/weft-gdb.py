@@ -82,7 +82,7 @@ class Process:
             account = request and self.get(request, "account")
             route = text(self.get(account, "account_name")) if account else ""
             waiters = list(self.linked(self.get(scope, "members"), "next_member"))
-            # A handler is a member of one of its server's scopes, with no route, and the owner of its request's.
+            # A handler owns its request's scope, and is also a member of a scope that has no route.
             if request == scope and (handler := self.get(scope, "owner")):
                 waiters.append(handler)
             for waiter in waiters:

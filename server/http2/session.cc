@@ -60,7 +60,12 @@ void Session::serve(bool has_alarm_rung, Workspace& workspace) {
   const std::string_view input = read(workspace);
   if (!is_open()) return;
   now_ = now();
-  if (trim_at_ == kNever) {  // It was trimmed, and every pass undoes that.
+  if (is_trimmed()) {
+    if (lacks_memory_ && phase_ == Phase::kServing && !environment_.is_draining()) {
+      // Nothing was read. Thousands may be waiting like this, so it is restored only if it must close.
+      if (!connection_.stay_idle(false)) terminate(NGHTTP2_NO_ERROR, Manner::kClose, workspace);
+      return;
+    }
     trim_at_ = now_ + kQuietBeforeTrim;
     environment_.memory.charge(kTrimmedMemory);
   }

@@ -37,6 +37,7 @@ class Session final : public ProtocolSession {
   enum class Manner { kLinger, kClose, kAbort };
 
   bool is_open() const noexcept { return phase_ < Phase::kEnding; }
+  bool is_trimmed() const noexcept { return trim_at_ == kNever; }
 
   void serve(bool has_alarm_rung, Workspace& workspace);
   std::string_view read(Workspace& workspace);

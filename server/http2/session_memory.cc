@@ -68,8 +68,8 @@ void* SessionMemory::allocate(std::size_t size) noexcept {
       std::byte* const block = &pages_->tables[tables_size_];
       const std::size_t before = tables().size();
       tables_size_ += static_cast<std::uint32_t>(round_up(size, alignof(std::max_align_t)));
-      std::ranges::fill(tables().subspan(before),
-                        std::byte{});  // Or trim() would keep what malloc left there.
+      // Zero the new groups, so that trim() does not pack malloc's leftovers.
+      std::ranges::fill(tables().subspan(before), std::byte{});
       return block;
     }
   }

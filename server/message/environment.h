@@ -39,7 +39,7 @@ struct Environment {
   bool is_traced = true;
 
   // These two exist while the server runs.
-  /// The parent of every connection and request.
+  /// Every connection and request is below it.
   ContextHandle context{};
   /// The parent of responses that would never end by themselves. Its fibers are notified when the drain
   /// begins. It ends a little later, to interrupt those that are waiting for a client.

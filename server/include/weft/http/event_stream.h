@@ -52,7 +52,8 @@ class EventStream {
 
   /// Starts the stream as the constructor does, and leaves it to its broadcasts and to `callbacks`, which may
   /// be null. Make it the handler's last statement. Over HTTP/1.1 it returns at once, and the stream lives on
-  /// with no stack and no compression. Over other protocols it returns when the stream has ended.
+  /// with no stack and no compression. Over other protocols it returns when the stream has ended. A
+  /// `max_backlog` above 4 GiB counts as 4 GiB.
   static void accept(Request& request, Response& response, const std::shared_ptr<Callbacks>& callbacks,
                      const EventStreamOptions& options = {});
 
