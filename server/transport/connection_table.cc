@@ -120,18 +120,19 @@ bool ConnectionTable::evict_longest_idle(Duration min_idle, RefusalCause cause) 
 
 // Memory is short when this runs, so it sorts the sockets into powers of two and allocates nothing.
 void ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) noexcept {
+  const auto rank_of = [](std::uint64_t held) { return static_cast<std::size_t>(std::bit_width(held)); };
   std::array<std::uint64_t, 65> totals{};
   for_each([&](Connection& each) {
     const std::uint64_t held = bytes_held(each);
-    totals[std::bit_width(held)] += held;
+    totals[rank_of(held)] += held;
   });
   // Sizes below `rank` all fit. Those at it share what is left.
   std::size_t rank = 0;
   for (; rank < totals.size() && totals[rank] <= allowed; ++rank) allowed -= totals[rank];
   for_each([&](Connection& each) {
     const std::uint64_t held = bytes_held(each);
-    if (held < kMinHeld || std::bit_width(held) < rank) return;
-    if (std::bit_width(held) == rank && held <= allowed) {
+    if (held < kMinHeld || rank_of(held) < rank) return;
+    if (rank_of(held) == rank && held <= allowed) {
       allowed -= held;
       return;
     }
