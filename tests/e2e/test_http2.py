@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import h2.connection
@@ -168,14 +169,19 @@ def test_the_504_does_not_wait_for_a_handler_that_computes(start):
 
 
 def test_rapid_resets_end_that_connection_only(serve):
+    def flood(client: Client) -> None:
+        for _ in range(200):
+            for _ in range(500):
+                client.h2.reset_stream(client.queue(f"/demo/sleep?ms={FOREVER}"))
+            client.flush()
+
     site = serve()
     with site.connect() as bystander, site.connect() as attacker:
         assert bystander.get("/plaintext").status == 200
-        with pytest.raises(OSError) as ended:
-            for _ in range(200):
-                for _ in range(500):
-                    attacker.h2.reset_stream(attacker.queue(f"/demo/sleep?ms={FOREVER}"))
-                attacker.flush()
+        # A failed write can stay in its thread's OpenSSL error queue, and Python then raises it from a
+        # read of another open connection (https://github.com/python/cpython/issues/148594).
+        with ThreadPoolExecutor(1) as pool, pytest.raises(OSError) as ended:
+            pool.submit(flood, attacker).result()
         assert not isinstance(ended.value, TimeoutError)
         site.server.await_metric(REFUSALS, positive, cause="flood")
         site.server.await_metric(IN_FLIGHT, 0)
