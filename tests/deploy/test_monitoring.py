@@ -134,7 +134,8 @@ def toured(limited, tmp_path_factory):
         assert [tour.wait() for tour in tours] == [0, 0]
         orphans = "weft_fibers_orphaned > 0"
         wait_until(lambda: len(ask(port, "query", query=orphans)) == 2, "the orphans to be scraped")
-        yield port, {"start": start, "end": time.time()}
+        # Between whole seconds a range query's last step falls on the end, so it sees that last scrape.
+        yield port, {"start": math.floor(start), "end": math.ceil(time.time())}
 
 
 @pytest.mark.parametrize("name", QUERIES)
