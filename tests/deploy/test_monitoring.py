@@ -26,6 +26,7 @@ QUERIES = {
 }
 # A sound server may never be throttled, and a scrape seldom catches a thread while it spins.
 MAY_STAY_ZERO = re.compile("throttled|spinning")
+STEP_SECONDS = 0.25
 
 
 def test_the_generated_files_are_current():
@@ -134,14 +135,14 @@ def toured(limited, tmp_path_factory):
         assert [tour.wait() for tour in tours] == [0, 0]
         orphans = "weft_fibers_orphaned > 0"
         wait_until(lambda: len(ask(port, "query", query=orphans)) == 2, "the orphans to be scraped")
-        # Between whole seconds a range query's last step falls on the end, so it sees that last scrape.
-        yield port, {"start": math.floor(start), "end": math.ceil(time.time())}
+        # Prometheus evaluates a range at whole steps from its start. One more step covers the last scrape.
+        yield port, {"start": start, "end": time.time() + STEP_SECONDS}
 
 
 @pytest.mark.parametrize("name", QUERIES)
 def test_each_query_returns_data_that_the_tour_has_moved(toured, name):
     port, period = toured
-    result = ask(port, "query_range", query=expand(QUERIES[name]), step="250ms", **period)
+    result = ask(port, "query_range", query=expand(QUERIES[name]), step=STEP_SECONDS, **period)
     values = [float(value) for series in result for _, value in series["values"]]
     values = list(filter(math.isfinite, values))
     assert values
