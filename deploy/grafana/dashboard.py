@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 Json = dict[str, object]
 
@@ -42,10 +43,13 @@ class Panel:
     unit: str
     description: str
     queries: dict[str, str]  # By legend.
+    instant: ClassVar[bool] = False
 
     def json(self, kind: str, defaults: Json, overrides: list[Json], options: Json) -> Json:
+        mode: Json = {"instant": True, "range": False} if self.instant else {}
         targets: list[Json] = [
             {"refId": chr(ord("A") + index), "datasource": DATASOURCE, "expr": query, "legendFormat": legend}
+            | mode
             for index, (legend, query) in enumerate(self.queries.items())
         ]
         return {
@@ -61,21 +65,30 @@ class Panel:
 
 @dataclass(frozen=True)
 class Stat(Panel):
-    """The latest value over a sparkline, red from `bad` upwards."""
+    """The present value, red from `bad` upwards or below `least`.
+
+    The last value of a range would outlive the server that reported it.
+    """
 
     bad: float | None = None
+    least: float | None = None
     height = 4
+    instant = True
 
     def render(self) -> Json:
-        steps: list[Json] = [{"color": "blue" if self.bad is None else "green", "value": None}]
+        steps: list[Json] = [{"color": "blue", "value": None}]
         if self.bad is not None:
-            steps.append({"color": "red", "value": self.bad})
-        options: Json = {
-            "colorMode": "value",
-            "graphMode": "area",
-            "reduceOptions": {"calcs": ["lastNotNull"]},
+            steps = [{"color": "green", "value": None}, {"color": "red", "value": self.bad}]
+        if self.least is not None:
+            steps = [{"color": "red", "value": None}, {"color": "green", "value": self.least}]
+        options: Json = {"colorMode": "value", "graphMode": "none", "reduceOptions": {"calcs": ["last"]}}
+        # A missing value would otherwise have the colour of the first step.
+        missing: Json = {"match": "null+nan", "result": {"text": "No data", "color": "text"}}
+        defaults: Json = {
+            "color": {"mode": "thresholds"},
+            "thresholds": {"mode": "absolute", "steps": steps},
+            "mappings": [{"type": "special", "options": missing}],
         }
-        defaults: Json = {"color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
         return self.json("stat", defaults, [], options)
 
 
@@ -127,6 +140,7 @@ def override(legend: str, properties: Json) -> Json:
 REQUESTS = "weft_http_requests_total"
 DURATION = "weft_http_request_duration_seconds"
 SERVER_ERRORS = total(rate(REQUESTS, 'code=~"5.."'))
+RESTARTS = f"changes({select('process_start_time_seconds')}[1h])"
 CPU_USE = rate("process_cpu_seconds_total")
 CPU_LIMIT = f"({select('weft_cpu_limit_cores')} > 0)"
 PACED = rate("weft_sched_paced_seconds_total")
@@ -137,6 +151,20 @@ QUEUES = "weft_sched_runqueue_length"
 SECTIONS: dict[str, list[list[Stat | Graph]]] = {
     "Are requests fast?": [
         [
+            Stat(
+                "Instances",
+                "short",
+                "Those that answered their last scrape. Bad: fewer than you run.",
+                {"instances": f"count({select('weft_sched_procs')}) or vector(0)"},
+                least=1,
+            ),
+            Stat(
+                "Restarts",
+                "short",
+                "In the last hour. A pod that is replaced does not count. Bad: any that you did not ask for.",
+                {"restarts": total(RESTARTS)},
+                bad=1,
+            ),
             Stat(
                 "Requests",
                 "reqps",
@@ -299,18 +327,20 @@ SECTIONS: dict[str, list[list[Stat | Graph]]] = {
             Graph(
                 "Scheduling latency",
                 "s",
-                "How long a runnable fiber waits to run. Bad: a p99 of tens of milliseconds.",
-                percentiles("weft_sched_latency_seconds"),
+                "How long a runnable fiber waits to run, and a costly request to start. "
+                "Bad: a p99 of tens of milliseconds to run, or one near --max-queue-time to start.",
+                percentiles("weft_sched_latency_seconds")
+                | {"p99 to start": quantile(0.99, "weft_sched_admission_wait_seconds")},
                 logarithmic=True,
             ),
             Graph(
                 "Run queues",
                 "short",
-                "Runnable fibers. Those in the background have used up a time slice. "
-                "Bad: a queue that never empties.",
+                "Fibers that wait for a processor. Those in the background have used up a time slice, and "
+                "those in admission are requests that wait to start. Bad: a queue that never empties.",
                 {
                     "local": total(select(QUEUES, 'queue=~"[0-9]+"')),
-                    "{{queue}}": total(select(QUEUES, 'queue=~"global|background"'), by="queue"),
+                    "{{queue}}": total(select(QUEUES, 'queue=~"global|background|admission"'), by="queue"),
                 },
                 stacked=True,
             ),

@@ -2,6 +2,40 @@
 groups:
   - name: weft
     rules:
+      # Dead pods may leave no target, and so no `up`. A job is weft's if it has served weft's metrics in the last
+      # day, or by its name if it has never got that far.
+      - alert: WeftDown
+        expr: |
+          group by (namespace, job) (last_over_time(weft_sched_procs[1d]) or up{job="weft"})
+            unless on (namespace, job) weft_sched_procs
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No instance of {{ $labels.job }} answers.
+          action: Read the pods' events and last logs, and roll back a recent release. If you removed the service, silence this for a day.
+
+      - alert: WeftInstanceDown
+        expr: up == 0 and on (namespace, job) weft_sched_procs
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, although other instances of {{ $labels.job }} do."
+          action: Read its events and its last log. It may be failing as it starts.
+
+      # A pod that is replaced is a new instance, so a rollout does not count. Between two crashes there may be
+      # nothing to scrape, hence the range in the last clause.
+      - alert: WeftRestarting
+        expr: |
+          changes(process_start_time_seconds[1h]) > 1
+            and on (namespace, job, instance) last_over_time(weft_sched_procs[1h])
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has restarted {{ $value }} times in the last hour."
+          action: Read the end of its previous log for a crash, and its events for an OOM kill or a failed liveness probe.
+
       # One tenant is being refused, and hardly anyone else. While this is pending or firing, the rules that mention
       # it ignore that tenant's effects, so it must come before them. The comparisons use a short window, because
       # rate() misses the start of a new tenant's series, and that error must pass before another alert fires.

@@ -3,6 +3,70 @@ rule_files:
   - alerts.yml
 
 tests:
+  - name: WeftDown, whether the targets fail, vanish or have never answered
+    interval: 1m
+    input_series:
+      - {series: 'weft_sched_procs{namespace="a", job="failing", instance="1"}', values: 2x9 stale}
+      - {series: 'up{namespace="a", job="failing", instance="1"}', values: 1x9 0x200}
+      - {series: 'weft_sched_procs{namespace="a", job="vanished", instance="1"}', values: 2x9 stale}
+      - {series: 'up{namespace="a", job="vanished", instance="1"}', values: 1x9 stale}
+      - {series: 'up{namespace="new", job="weft", instance="1"}', values: _x10 0x200}
+      # The same job in another namespace, whose pod is replaced.
+      - {series: 'weft_sched_procs{namespace="b", job="failing", instance="old"}', values: 2x9 stale}
+      - {series: 'weft_sched_procs{namespace="b", job="failing", instance="new"}', values: _x11 2x200}
+      - {series: 'up{namespace="a", job="foreign", instance="1"}', values: 0x200}
+    alert_rule_test:
+      - {alertname: WeftDown, eval_time: 11m, exp_alerts: []}
+      - alertname: WeftDown
+        eval_time: 12m
+        exp_alerts: &down
+          - exp_labels: {namespace: a, job: failing, severity: critical}
+            exp_annotations:
+              summary: No instance of failing answers.
+              action: &revive Read the pods' events and last logs, and roll back a recent release. If you removed the service, silence this for a day.
+          - exp_labels: {namespace: a, job: vanished, severity: critical}
+            exp_annotations: {summary: No instance of vanished answers., action: *revive}
+          - exp_labels: {namespace: new, job: weft, severity: critical}
+            exp_annotations: {summary: No instance of weft answers., action: *revive}
+      - {alertname: WeftDown, eval_time: 3h, exp_alerts: *down}
+      - {alertname: WeftInstanceDown, eval_time: 3h, exp_alerts: []}
+
+  - name: WeftInstanceDown
+    interval: 1m
+    input_series:
+      - {series: 'up{job="shop", instance="bad"}', values: 0x20}
+      - {series: 'up{job="shop", instance="good"}', values: 1x20}
+      - {series: 'weft_sched_procs{job="shop", instance="good"}', values: 2x20}
+      - {series: 'up{job="foreign", instance="other"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: WeftInstanceDown, eval_time: 4m, exp_alerts: []}
+      - alertname: WeftInstanceDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: shop, instance: bad, severity: warning}
+            exp_annotations:
+              summary: bad does not answer, although other instances of shop do.
+              action: Read its events and its last log. It may be failing as it starts.
+
+  - name: WeftRestarting, also while it is down between two crashes
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{instance="bad"}', values: 0x4 300x4 600 stale}
+      - {series: 'weft_sched_procs{instance="bad"}', values: 2x10 stale}
+      - {series: 'process_start_time_seconds{instance="once"}', values: 0x4 300x80}
+      - {series: 'weft_sched_procs{instance="once"}', values: 2x80}
+      - {series: 'process_start_time_seconds{instance="foreign"}', values: 0+60x80}
+    alert_rule_test:
+      - {alertname: WeftRestarting, eval_time: 9m, exp_alerts: []}
+      - alertname: WeftRestarting
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: bad has restarted 2 times in the last hour.
+              action: Read the end of its previous log for a crash, and its events for an OOM kill or a failed liveness probe.
+      - {alertname: WeftRestarting, eval_time: 75m, exp_alerts: []}
+
   - name: WeftThrottled
     interval: 1m
     input_series:

@@ -24,8 +24,8 @@ QUERIES = {
     for panel in PANELS
     for target in panel["targets"]
 }
-# A sound server may never be throttled, and a scrape seldom catches a thread while it spins.
-MAY_STAY_ZERO = re.compile("throttled|spinning")
+# A sound server may never restart or be throttled, and a scrape seldom catches a thread while it spins.
+MAY_STAY_ZERO = re.compile("restarts|throttled|spinning")
 STEP_SECONDS = 0.25
 
 
@@ -45,6 +45,24 @@ def test_every_alert_passes_a_unit_test_and_says_what_to_do():
 def test_every_panel_has_a_unit_and_says_what_bad_looks_like():
     for panel in PANELS:
         assert panel["fieldConfig"]["defaults"]["unit"] and "Bad: " in panel["description"], panel["title"]
+
+
+def test_no_tile_shows_a_value_from_before_every_pod_died(tmp_path):
+    tiles = {panel["title"]: panel["targets"][0] for panel in PANELS if panel["type"] == "stat"}
+    assert all(target.get("instant") and not target["range"] for target in tiles.values())
+
+    del tiles["Restarts"]  # It is about the last hour.
+    queries = {title: expand(target["expr"]) for title, target in tiles.items()}
+    names = {name for query in queries.values() for name in re.findall(r"(?:weft|process)_\w+", query)}
+    series = [{"series": f'{name}{{job="weft", le="+Inf"}}', "values": "1+1x9 stale"} for name in names]
+    left = {"Instances": [{"labels": "{}", "value": 0}]}
+    checks = [
+        {"expr": query, "eval_time": "15s", "exp_samples": left.get(title, [])}
+        for title, query in queries.items()
+    ]
+    case = {"interval": "1s", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "tiles.yml").write_text(yaml.safe_dump({"evaluation_interval": "1s", "tests": [case]}))
+    output("promtool", "test", "rules", tmp_path / "tiles.yml")
 
 
 @pytest.fixture(scope="module")
