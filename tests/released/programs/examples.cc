@@ -1,7 +1,4 @@
-// A multi-tenant upload service: bearer tokens on /api, a login form, CORS, streamed uploads and JSON.
-//
-//   WEFT_ACCOUNTS=acme:sesame uploads --directory /tmp/files --origin https://app.example
-//   curl --oauth2-bearer sesame -F file=@photo.jpg localhost:8080/api/files
+// The release's small examples, each in a namespace of its own.
 
 #include <openssl/crypto.h>
 
@@ -10,6 +7,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -17,7 +15,80 @@
 #include <weft/app.h>
 #include <weft/http/json.h>
 #include <weft/http/middleware.h>
+#include <weft/http/testing.h>
 #include <weft/tenant.h>
+#include <weft/weft.h>
+
+// examples/squares.cc
+namespace squares {
+using namespace std::chrono_literals;
+
+int main() {
+  weft::run([] {
+    weft::Channel<int> squares;  // Unbuffered; Channel<int>{16} holds 16.
+    weft::TaskGroup group;       // Nothing spawned here outlives it, so it may borrow earlier locals.
+    group.spawn([&] {
+      for (int i = 1; i <= 3; ++i) squares.send(i * i);
+      squares.close();
+    });
+    for (int square : squares) std::cout << square << '\n';
+    group.wait();  // Rethrows the first failure, which has cancelled the others.
+
+    try {
+      weft::Timeout limit{50ms};  // Bounds every wait in this scope, children's included.
+      auto slow = weft::async([] { weft::sleep_for(1h); return 42; });
+      slow.get();
+    } catch (const weft::Cancelled&) {
+      std::cout << "too slow\n";
+    }
+  });
+}
+}  // namespace squares
+
+// examples/starter
+namespace starter {
+namespace http = weft::http;
+
+namespace {
+
+void greet(http::Request& request, http::Response& response) {
+  const std::string name{request.param("name")};
+  if (name.size() > 40) throw http::Error{400, "A name may have up to 40 bytes."};
+  response.text("Hello, " + name + "\n");
+}
+
+}  // namespace
+
+void add_routes(http::Router& routes) {
+  routes.on_error(http::problem_details);
+  routes.get("/hello/{name}", greet);
+}
+
+// It needs no test framework, though http::testing::call works in any.
+
+int main() {
+  weft::http::Router routes;
+  add_routes(routes);
+
+  int failures = 0;
+  const auto expect = [&](const std::string& url, int status, const std::string& text) {
+    const auto answer = weft::http::testing::call(routes, {.url = url});
+    if (answer.status() == status && answer.body().find(text) != std::string::npos) return;
+    std::cerr << url << " gave " << answer.status() << ' ' << answer.body() << '\n';
+    ++failures;
+  };
+  expect("/hello/Ada", 200, "Hello, Ada");
+  expect("/hello/" + std::string(41, 'a'), 400, "up to 40 bytes");
+  return failures == 0 ? 0 : 1;
+}
+}  // namespace starter
+
+// examples/uploads.cc
+namespace uploads {
+// A multi-tenant upload service: bearer tokens on /api, a login form, CORS, streamed uploads and JSON.
+//
+//   WEFT_ACCOUNTS=acme:sesame uploads --directory /tmp/files --origin https://app.example
+//   curl --oauth2-bearer sesame -F file=@photo.jpg localhost:8080/api/files
 
 namespace {
 
@@ -133,3 +204,4 @@ int main(int argc, char** argv) {
   };
   return weft::app::main(argc, argv, program);
 }
+}  // namespace uploads
