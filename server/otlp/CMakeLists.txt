@@ -1,1 +1,1 @@
-target_sources(weft_http PRIVATE encoding.cc exporter.cc settings.cc)
+target_sources(weft_http PRIVATE collector.cc encoding.cc exporter.cc settings.cc)

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+
 #include <weft/runtime.h>
 #include <weft/task.h>
 
@@ -15,8 +20,7 @@ namespace weft::detail {
 /// reports why.
 class OtlpExporter {
  public:
-  /// Call it on a plain thread, after the program's main runtime exists. Throws std::invalid_argument for
-  /// unusable TLS files.
+  /// Call it on a plain thread, after the program's main runtime exists.
   explicit OtlpExporter(OtlpSettings settings);
   OtlpExporter(const OtlpExporter&) = delete;
   OtlpExporter& operator=(const OtlpExporter&) = delete;
@@ -24,12 +28,19 @@ class OtlpExporter {
   ~OtlpExporter();
 
  private:
+  using Spans = std::span<const std::unique_ptr<SpanRecord>>;
+
   void run();
   void send_queued();
-  void post(std::span<const std::unique_ptr<SpanRecord>> spans);
+  bool deliver(Spans spans);
+  void back_off(Duration retry_after);
+  template <class Condition>
+  void pause_for(Duration length, Condition ends_early);
 
   const OtlpSettings settings_;
-  log::RateLimiter failure_log_{10s};
+  log::RateLimiter retry_log_{10s};
+  log::RateLimiter loss_log_{10s};
+  int doublings_ = 0;  // Of the pause between attempts, since the collector last took or refused a post.
   Event has_stopped_;
   std::atomic<bool> is_stopping_{false};
   Runtime runtime_{{.procs = 1, .pacing = false, .max_threads = 4}};

@@ -33,6 +33,8 @@ struct Variable {
     return specific.value.empty() ? Variable{"OTEL_EXPORTER_OTLP_" + suffix} : specific;
   }
 
+  bool is_unset_or(std::string_view word) const noexcept { return value.empty() || same_name(value, word); }
+
   // The value is not logged, since it may be a credential.
   void ignore(std::string_view reason) const {
     log::warn("ignoring a variable", {{"name", name}, {"reason", reason}});
@@ -72,15 +74,25 @@ struct Variable {
   std::string_view value;
 };
 
+/// A base that already names the path is a common slip, and no collector has the path twice.
 std::string with_traces_path(std::string_view base) {
-  return std::string{base.substr(0, base.find_last_not_of('/') + 1)} + "/v1/traces";
+  constexpr std::string_view kPath = "/v1/traces";
+  std::string_view start = base.substr(0, base.find_first_of("?#"));
+  const std::string_view query = base.substr(start.size());
+  start = start.substr(0, start.find_last_not_of('/') + 1);
+  return fmt::format("{}{}{}", start, start.ends_with(kPath) ? "" : kPath, query);
 }
 
 // These variables may be meant for another library in the process, so none of them stops the server.
 std::optional<std::string> url_from_environment() {
   const Variable endpoint = Variable::of_exporter("ENDPOINT");
-  const std::string_view exporters = Variable{"OTEL_TRACES_EXPORTER"}.value;
-  if (endpoint.value.empty() || !(exporters.empty() || list_contains(exporters, "otlp"))) return std::nullopt;
+  if (endpoint.value.empty()) return std::nullopt;
+  if (const Variable exporters{"OTEL_TRACES_EXPORTER"};
+      !exporters.value.empty() && !list_contains(exporters.value, "otlp")) {
+    if (!same_name(exporters.value, "none"))
+      endpoint.ignore(exporters.name + " lacks otlp, weft's only exporter");
+    return std::nullopt;
+  }
   if (const Variable protocol = Variable::of_exporter("PROTOCOL"); same_name(protocol.value, "grpc")) {
     endpoint.ignore(protocol.name + " is grpc, but weft exports only http/protobuf");
     return std::nullopt;
@@ -93,6 +105,53 @@ std::optional<std::string> url_from_environment() {
   }
   return endpoint.name == "OTEL_EXPORTER_OTLP_ENDPOINT" ? with_traces_path(endpoint.value)
                                                         : std::string{endpoint.value};
+}
+
+// Passing on no baggage is not worth a warning, since "tracecontext,baggage" is the specification's default.
+void check_propagators() {
+  const Variable propagators{"OTEL_PROPAGATORS"};
+  bool is_met = propagators.value.empty() || list_contains(propagators.value, "tracecontext");
+  for (std::string_view rest = propagators.value; is_met && !rest.empty();)
+    is_met = list_contains("tracecontext,baggage", trim(take_until(rest, ',')));
+  if (!is_met) propagators.ignore("weft always propagates tracecontext, and nothing else");
+}
+
+void check_unsupported_variables() {
+  if (const Variable protocol = Variable::of_exporter("PROTOCOL"); !protocol.is_unset_or("http/protobuf"))
+    protocol.ignore("weft exports only http/protobuf");
+  for (const char* name :
+       {"OTEL_BSP_EXPORT_TIMEOUT", "OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
+        "OTEL_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT",
+        "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT"}) {
+    if (const Variable limit{name}; !limit.value.empty()) limit.ignore("weft has a fixed limit");
+  }
+}
+
+bool gzip_from_environment() {
+  const Variable compression = Variable::of_exporter("COMPRESSION");
+  if (same_name(compression.value, "gzip")) return true;
+  if (!compression.is_unset_or("none")) compression.ignore("expected gzip or none");
+  return false;
+}
+
+http::ClientOptions client_from_environment() {
+  http::ClientOptions accepted;
+  const auto accept = [&](const Variable& blamed, const http::ClientOptions& options) {
+    try {
+      const http::Client trial{options};
+      accepted = options;
+    } catch (const std::invalid_argument& error) {
+      blamed.ignore(error.what());
+    }
+  };
+  const Variable authorities = Variable::of_exporter("CERTIFICATE");
+  const Variable certificate = Variable::of_exporter("CLIENT_CERTIFICATE");
+  const Variable key = Variable::of_exporter("CLIENT_KEY");
+  accept(authorities, {.ca_file = std::string{authorities.value}});
+  accept(certificate.value.empty() ? key : certificate, {.ca_file = accepted.ca_file,
+                                                         .tls_cert = std::string{certificate.value},
+                                                         .tls_key = std::string{key.value}});
+  return accepted;
 }
 
 SpanSampler sampler_from_environment() {
@@ -114,20 +173,22 @@ SpanSampler sampler_from_environment() {
 std::optional<OtlpSettings> OtlpSettings::from_environment(std::string_view endpoint,
                                                            std::string_view program,
                                                            std::string_view version) {
+  check_propagators();
   if (same_name(Variable{"OTEL_SDK_DISABLED"}.value, "true")) return std::nullopt;
   const std::optional<std::string> url =
       endpoint.empty() ? url_from_environment() : with_traces_path(endpoint);
   if (!url) return std::nullopt;
+  check_unsupported_variables();
 
   OtlpSettings settings{.url = *url, .sampler = sampler_from_environment()};
   settings.delay = Variable{"OTEL_BSP_SCHEDULE_DELAY"}.milliseconds(settings.delay);
   settings.timeout = Variable::of_exporter("TIMEOUT").milliseconds(settings.timeout);
-  settings.client = {.ca_file = std::string{Variable::of_exporter("CERTIFICATE").value},
-                     .tls_cert = std::string{Variable::of_exporter("CLIENT_CERTIFICATE").value},
-                     .tls_key = std::string{Variable::of_exporter("CLIENT_KEY").value}};
+  settings.uses_gzip = gzip_from_environment();
+  settings.client = client_from_environment();
   Variable::of_exporter("HEADERS").for_each_pair(
       [&](std::string_view name, std::string_view value) { settings.headers.set(name, value); });
   settings.headers.set("Content-Type", "application/x-protobuf");
+  if (settings.uses_gzip) settings.headers.set("Content-Encoding", "gzip");
 
   SpanRecord& resource = settings.resource;
   resource.set_text("service.name", program);

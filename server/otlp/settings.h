@@ -25,7 +25,9 @@ struct OtlpSettings {
   SpanSampler sampler{};
   /// The longest time between two exports.
   Duration delay = 1s;
+  /// For one attempt to post.
   Duration timeout = 10s;
+  bool uses_gzip = false;
   http::ClientOptions client{};
 };
 

@@ -10,4 +10,5 @@ target_sources(
           request_report.cc
           route_table.cc
           router.cc
-          server_span.cc)
+          server_span.cc
+          trace_state.cc)

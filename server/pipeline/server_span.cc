@@ -6,12 +6,10 @@
 #include <fmt/core.h>
 
 #include "server/message/span_attributes.h"
+#include "server/pipeline/trace_state.h"
 
 namespace weft::detail {
 namespace {
-
-// W3C Trace Context asks that at least this much is passed on, and lets a longer header be dropped.
-constexpr std::size_t kMaxTraceState = 512;
 
 /// Names no span unless there is exactly one valid traceparent.
 SpanContext parent_of(const RequestHead& head) noexcept {
@@ -23,25 +21,20 @@ SpanContext parent_of(const RequestHead& head) noexcept {
   return count == 1 ? parent : SpanContext{};
 }
 
-/// Several headers are one list, which is then kept in `joined`.
-std::string_view trace_state_of(const RequestHead& head, std::string& joined) {
-  std::string_view state;
+/// Several headers are one list.
+std::string trace_state_of(const RequestHead& head) {
+  std::string list;
   for (const auto& [name, value] : head.headers) {
-    if (!same_name(name, "tracestate") || value.empty() || state.size() > kMaxTraceState) continue;
-    state = state.empty() ? value : joined = fmt::format("{},{}", state, value);
+    if (same_name(name, "tracestate")) list.append(list.empty() ? "" : ",").append(value);
   }
-  // The newest members are first, so whole members go from the end.
-  if (state.size() <= kMaxTraceState) return state;
-  const std::size_t comma = state.rfind(',', kMaxTraceState);
-  return comma == std::string_view::npos ? "" : state.substr(0, comma);
+  return trace_state_to_pass_on(list);
 }
 
 }  // namespace
 
 void begin_server_span(Exchange& exchange) {
   const SpanContext parent = parent_of(exchange.head);
-  std::string joined;
-  const std::string_view state = parent ? trace_state_of(exchange.head, joined) : "";
+  const std::string state = parent ? trace_state_of(exchange.head) : "";
   StartedSpan started = start_span(parent, state, SpanKind::kServer, exchange.arrived);
   exchange.context.set_trace(started.context, state);
   exchange.span = std::move(started.record);

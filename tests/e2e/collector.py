@@ -1,6 +1,7 @@
 """An OTLP collector that keeps what it is sent."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,6 +14,9 @@ class Collector(ThreadingHTTPServer):
         super().__init__((HOST, 0), Receiver)
         self.url = f"http://{HOST}:{self.server_port}"
         self.posts: list[tuple[str, dict[str, str], bytes]] = []
+        self.times: list[float] = []
+        # The status, header lines and body of the next answers. After those, each is a plain 200.
+        self.script: list[tuple[int, str, bytes]] = []
         self.may_answer = threading.Event()
         self.may_answer.set()
 
@@ -22,10 +26,13 @@ class Receiver(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.times.append(time.monotonic())
         self.server.posts.append((self.path, dict(self.headers), body))
         self.server.may_answer.wait()
+        status, headers, answer = self.server.script.pop(0) if self.server.script else (200, "", b"")
+        head = f"HTTP/1.1 {status} \r\n{headers}Content-Length: {len(answer)}\r\n\r\n"
         with suppress(ConnectionError):
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            self.wfile.write(head.encode() + answer)
 
 
 @contextmanager
