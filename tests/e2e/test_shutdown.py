@@ -23,7 +23,7 @@ def upload_in_progress(server: Server):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_drains_and_exits_0(start, number):
-    server = start()
+    server = start("--demo")
     client = upload_in_progress(server)
     server.signal(number)
     wait_until(lambda: refuses(server.port), "the listener to close")
@@ -101,9 +101,10 @@ def test_a_hog_is_named_and_left_behind(start):
     assert "/demo/cpu" in server.await_line("outlasted the shutdown timeout")
 
 
-def test_sigpipe_does_not_end_it(demo):
-    demo.process.send_signal(signal.SIGPIPE)
-    assert demo.get("/plaintext").status == 200
+@pytest.mark.parametrize("number", [signal.SIGPIPE, signal.SIGHUP])
+def test_other_signals_do_not_end_it(demo, number):
+    demo.process.send_signal(number)
+    assert demo.get("/plaintext").status == demo.admin("/readyz").status == 200
 
 
 def test_it_obeys_sigterm_as_pid_1(start):

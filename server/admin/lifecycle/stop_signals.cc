@@ -28,18 +28,20 @@ void on_stop(int /*number*/) {
 }
 
 // Unlike SIG_IGN, a handler does not outlive an exec.
-void on_broken_pipe(int /*number*/) {}
+void ignore_signal(int /*number*/) {}
 
 void install(int number, void (*handler)(int), int flags, struct sigaction* earlier) noexcept {
   struct sigaction action{};
   action.sa_handler = handler;
   action.sa_flags = SA_ONSTACK | flags;
   sigaction(number, &action, earlier);
+}
 
+void unblock(int number) noexcept {
   sigset_t only{};
   sigemptyset(&only);
   sigaddset(&only, number);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);  // The parent may have left it blocked.
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
 }
 
 }  // namespace
@@ -58,13 +60,18 @@ StopSignals::StopSignals() {
   // only after the interrupted call has returned.
   install(SIGTERM, on_stop, 0, &earlier_terminate_);
   install(SIGINT, on_stop, 0, &earlier_interrupt_);
-  install(SIGPIPE, on_broken_pipe, SA_RESTART, &earlier_pipe_);
+  install(SIGPIPE, ignore_signal, SA_RESTART, &earlier_pipe_);
+  for (const int number : {SIGTERM, SIGINT, SIGPIPE}) unblock(number);  // The parent may have blocked them.
+  // A program may have its own use for SIGHUP, by a handler or by blocking it.
+  sigaction(SIGHUP, nullptr, &earlier_hang_up_);
+  if (earlier_hang_up_.sa_handler == SIG_DFL) install(SIGHUP, ignore_signal, SA_RESTART, nullptr);
 }
 
 StopSignals::~StopSignals() {
   sigaction(SIGTERM, &earlier_terminate_, nullptr);
   sigaction(SIGINT, &earlier_interrupt_, nullptr);
   sigaction(SIGPIPE, &earlier_pipe_, nullptr);
+  sigaction(SIGHUP, &earlier_hang_up_, nullptr);
   installed = false;
 }
 

@@ -6,7 +6,8 @@
 
 namespace weft::detail {
 
-/// Handles SIGTERM and SIGINT, and disarms SIGPIPE, for as long as it lives. Only one may live at a time.
+/// Handles SIGTERM and SIGINT, and disarms SIGPIPE and SIGHUP, for as long as it lives. Only one may live at
+/// a time.
 ///
 /// PID 1 gets no signal for which it has no handler. These are handlers rather than a blocked mask and
 /// sigwait, which threads made earlier would lack and children would inherit. The kernel gives them to the
@@ -34,6 +35,7 @@ class StopSignals {
   struct sigaction earlier_terminate_{};
   struct sigaction earlier_interrupt_{};
   struct sigaction earlier_pipe_{};
+  struct sigaction earlier_hang_up_{};
 };
 
 }  // namespace weft::detail
