@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,12 @@ void check_settings(const Program& program, const config::Settings& settings) {
 void check_tls_files(const config::Settings& settings) {
   const http::ServerOptions options = detail::validated(settings.server);
   if (!options.tls_cert.empty()) const detail::TlsAcceptor trial{options};
+}
+
+bool inherits_a_listener(const config::Settings& settings) {
+  return std::ranges::any_of(addresses_of(settings), [](const NamedAddress& each) {
+    return detail::inherited_descriptor_of(each.address).has_value();
+  });
 }
 
 // A descriptor that is closed on exec is one that this process has opened itself.

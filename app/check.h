@@ -17,4 +17,7 @@ void check_tls_files(const config::Settings& settings);
 /// could otherwise come to mean one of its own sockets.
 void check_inherited_descriptors(const config::Settings& settings);
 
+/// Whether any of the addresses is fd:N.
+bool inherits_a_listener(const config::Settings& settings);
+
 }  // namespace weft::app

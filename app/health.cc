@@ -8,6 +8,7 @@
 #include <weft/runtime.h>
 
 #include "config/text.h"
+#include "server/admin/readiness.h"
 
 namespace weft::app {
 namespace {
@@ -61,6 +62,14 @@ void require_ready(const std::string& admin_listen) {
   if (answer.compare(answer.find(' ') + 1, 4, "200 ") == 0) return;
   throw std::runtime_error("not ready: " +
                            std::string{config::trim(std::string_view{answer}.substr(head_end))});
+}
+
+bool is_shutting_down(const std::string& admin_listen) {
+  try {
+    return ask(reachable(admin_listen)).ends_with(detail::Readiness::kShuttingDown);
+  } catch (const std::runtime_error&) {
+    return false;
+  }
 }
 
 }  // namespace weft::app

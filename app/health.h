@@ -8,4 +8,7 @@ namespace weft::app {
 /// reason unless it answers 200 within a few seconds.
 void require_ready(const std::string& admin_listen);
 
+/// Whether what holds that address is the admin listener of a server that is shutting down. For a fiber.
+bool is_shutting_down(const std::string& admin_listen);
+
 }  // namespace weft::app

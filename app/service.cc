@@ -1,10 +1,13 @@
 #include "app/service.h"
 
 #include <cmath>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 
 #include "app/check.h"
 #include "app/exit_status.h"
+#include "app/health.h"
 #include "app/limits.h"
 #include "app/options.h"
 #include "app/sched_trace.h"
@@ -36,6 +39,11 @@ void log_start(const Program& program, const Limits& limits, const http::Server&
   }
 }
 
+// A process that shares an inherited socket may be started before the other is told to stop.
+bool has_predecessor(const config::Settings& settings) {
+  return inherits_a_listener(settings) || is_shutting_down(settings.admin_listen);
+}
+
 void serve(const Program& program, const ExperimentSource& experiments, const config::Settings& settings,
            detail::StopSignals& signals) {
   const metrics::Labels build{
@@ -55,17 +63,22 @@ void serve(const Program& program, const ExperimentSource& experiments, const co
   if (auto otlp =
           detail::OtlpSettings::from_environment(settings.otlp_endpoint, program.name, program.version))
     exporter.emplace(std::move(*otlp));
+
+  // Probes are answered while the routes are made, which may take longer than a liveness probe waits.
+  std::unique_ptr<http::Server> server;
+  detail::AdminServer admin{runtime,
+                            readiness,
+                            {.address = settings.admin_listen,
+                             .program = program.name,
+                             .debug_allowed = debug_peers(settings),
+                             .has_predecessor = [&] { return has_predecessor(settings); }}};
   if (program.routes) runtime.run([&] { program.routes(routes); });
 
   signals.start_counting();
-  const auto server =
+  server =
       runtime.run([&] { return std::make_unique<http::Server>(settings.listen, routes, settings.server); });
-  detail::AdminServer admin{settings.admin_listen,
-                            {runtime, *server, readiness},
-                            {.program = program.name,
-                             .allowed = debug_peers(settings),
-                             .server_speaks_tls = !settings.server.tls_cert.empty(),
-                             .experiments = experiments(runtime.procs())}};
+  admin.watch(*server, !settings.server.tls_cert.empty(), experiments(runtime.procs()));
+  readiness.start_serving();
 
   const auto on_start = [&] { log_start(program, read_limits(settings), *server, admin); };
   const auto announce = [&] {

@@ -1,5 +1,10 @@
 #include "server/admin/admin_server.h"
 
+#include <system_error>
+#include <utility>
+
+#include <weft/log.h>
+
 #include "runtime/ext/diagnostics.h"
 #include "server/admin/debug/page.h"
 #include "server/admin/debug/routes.h"
@@ -13,6 +18,7 @@ namespace {
 
 constexpr int kOwnThreads = 4;
 constexpr Duration kGrace = 1s;
+constexpr Duration kListenInterval = 50ms;
 
 RuntimeOptions runtime_options(const Readiness& readiness) {
   return {.procs = 1, .pacing = false, .max_threads = kOwnThreads + static_cast<int>(readiness.size())};
@@ -25,57 +31,99 @@ http::ServerOptions admin_options() {
 
 }  // namespace
 
-http::Router AdminServer::make_routes(const Subject& subject, const DebugOptions& debug) {
+http::Router AdminServer::make_routes(const Readiness& readiness, const Options& options) {
+  Runtime& runtime = subject_;
   http::Router routes;
   // Liveness does not depend on the main runtime, because a restart would not fix overload.
   routes.get("/healthz", [](http::Request&, http::Response& response) { response.text("ok\n"); });
   routes.get("/readyz",
-             [subject](http::Request&, http::Response& response) {
-               const std::string objections = subject.readiness.objections();
+             [&readiness](http::Request&, http::Response& response) {
+               const std::string objections = readiness.objections();
                objections.empty() ? response.text("ok\n") : response.status(503).text(objections);
              },
              {.cancel_on_hang_up = false});
-  routes.get("/metrics", [subject](http::Request&, http::Response& response) {
-    response.header("Content-Type", kScrapeContentType).body(scrape(subject.runtime));
+  routes.get("/metrics", [&runtime](http::Request&, http::Response& response) {
+    response.header("Content-Type", kScrapeContentType).body(scrape(runtime));
   });
 
-  Runtime& runtime = subject.runtime;
-  routes.use(debug_guard(debug.allowed));
+  routes.use(debug_guard(options.debug_allowed));
   add_page_routes(routes);
-  routes.get("/debug/sched",
-             [this, &runtime, subject, program = debug.program](http::Request&, http::Response& response) {
-               response.json(sched_json(program, runtime, subject.server, history_, experiments_,
-                                        subject.readiness.objections()));
-             });
+  routes.get("/debug/sched", [this, &readiness, program = options.program](http::Request&,
+                                                                           http::Response& response) {
+    const auto& [server, history, experiments] = watched();
+    response.json(sched_json(program, subject_, server, history, experiments, readiness.objections()));
+  });
   routes.post("/debug/experiments/{name}", [this](http::Request& request, http::Response& response) {
-    experiments_.start(request.param("name"));
+    watched().experiments.start(request.param("name"));
     response.status(202).text("started\n");
   });
   routes.get("/debug/fibers", std::bind_front(serve_fibers, std::ref(runtime)));
   routes.get("/debug/trace", std::bind_front(serve_trace, std::ref(runtime)));
-  routes.get("/debug/requests",
-             std::bind_front(serve_requests, std::ref(runtime), std::cref(subject.server)));
+  routes.get("/debug/requests", [this](http::Request& request, http::Response& response) {
+    serve_requests(subject_, watched().server, request, response);
+  });
   routes.get("/debug/pprof/profile", serve_cpu_profile);
   routes.get("/debug/pprof/fibers", std::bind_front(serve_fiber_profile, std::ref(runtime)));
+  routes.get("/debug/log-level", serve_log_level).put("/debug/log-level", change_log_level);
   return routes;
 }
 
-AdminServer::AdminServer(std::string_view address, const Subject& subject, const DebugOptions& debug)
-    : history_(subject.runtime, subject.server),
-      runtime_(runtime_options(subject.readiness)),
-      experiments_(runtime_, (debug.server_speaks_tls ? "https://" : "http://") + subject.server.address(),
-                   debug.experiments),
-      server_(runtime_.run([&] {
-        auto server = std::make_unique<http::Server>(address, make_routes(subject, debug), admin_options());
-        ServerState::of(*server).serve_probes();
-        return server;
-      })),
-      serving_(runtime_.async([this] { server_->run(); })) {}
+AdminServer::AdminServer(Runtime& runtime, const Readiness& readiness, const Options& options)
+    : subject_(runtime),
+      routes_(make_routes(readiness, options)),
+      address_(options.address),
+      runtime_(runtime_options(readiness)) {
+  runtime_.run([&] {
+    try {
+      return listen();
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::address_in_use) throw;
+    }
+    if (!options.has_predecessor()) listen();  // It throws again, unless the holder has just exited.
+  });
+  if (server_) address_ = server_->address();
+  serving_ = runtime_.async([this] { serve(); });
+}
 
 AdminServer::~AdminServer() {
   if (!cancel_and_join(runtime_, now() + kGrace)) {
     abandon(runtime_, "exiting, although the admin listener's fibers have not ended");
   }
+}
+
+void AdminServer::watch(const http::Server& server, bool speaks_tls, std::vector<Experiment> experiments) {
+  const std::string origin = (speaks_tls ? "https://" : "http://") + server.address();
+  // NOLINTNEXTLINE(modernize-make-unique): it would have to move the members.
+  watched_.reset(new Watched{server, {subject_, server}, {runtime_, origin, std::move(experiments)}});
+  is_watching_ = true;
+}
+
+AdminServer::Watched& AdminServer::watched() {
+  if (!is_watching_) throw http::Error{503, "The server is starting."};
+  return *watched_;
+}
+
+void AdminServer::listen() {
+  server_ = std::make_unique<http::Server>(address_, routes_, admin_options());
+  ServerState::of(*server_).serve_probes();
+}
+
+bool AdminServer::try_listen() {
+  try {
+    listen();
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+void AdminServer::serve() {
+  if (!server_) {
+    log::warn("the admin listener will open once its address is free", {{"address", address_}});
+    while (!try_listen()) sleep_for(kListenInterval);
+    log::info("the admin listener is open", {{"address", address_}});
+  }
+  server_->run();
 }
 
 }  // namespace weft::detail

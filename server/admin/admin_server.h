@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <weft/http/server.h>
@@ -21,41 +23,51 @@ namespace weft::detail {
 /// and so that watching the main one does not show in its metrics.
 class AdminServer {
  public:
-  /// What it reports on, all of which must outlive it.
-  struct Subject {
-    Runtime& runtime;
-    const http::Server& server;
-    const Readiness& readiness;
-  };
-
-  struct DebugOptions {
+  struct Options {
+    std::string address;
     std::string program;
-    std::vector<Network> allowed;
-    /// For the experiments' clients.
-    bool server_speaks_tls = false;
-    std::vector<Experiment> experiments;
+    std::vector<Network> debug_allowed;
+    /// Asked if the address is in use: whether its holder is a process that this one replaces.
+    std::function<bool()> has_predecessor;
   };
 
-  /// Listens at once, and throws what net::Listener does.
-  AdminServer(std::string_view address, const Subject& subject, const DebugOptions& debug);
+  /// Listens at once, or else as soon as a predecessor has let go of the address. Otherwise it throws what
+  /// net::Listener does. `runtime` and `readiness` must outlive it.
+  AdminServer(Runtime& runtime, const Readiness& readiness, const Options& options);
   AdminServer(const AdminServer&) = delete;
   AdminServer& operator=(const AdminServer&) = delete;
   /// Ends the process if a readiness check will not end.
   ~AdminServer();
 
-  const std::string& address() const noexcept { return server_->address(); }
+  const std::string& address() const noexcept { return address_; }
+
+  /// Call it once, with a server that outlives this. Until then, the routes that report on it answer 503.
+  void watch(const http::Server& server, bool speaks_tls, std::vector<Experiment> experiments);
 
   /// For the drain, which would otherwise wait for their requests.
-  void stop_experiments() { experiments_.stop(); }
+  void stop_experiments() { watched().experiments.stop(); }
 
  private:
-  http::Router make_routes(const Subject& subject, const DebugOptions& debug);
+  struct Watched {
+    const http::Server& server;
+    History history;
+    Experiments experiments;
+  };
 
-  History history_;
+  http::Router make_routes(const Readiness& readiness, const Options& options);
+  Watched& watched();
+  void listen();
+  bool try_listen();
+  void serve();
+
+  Runtime& subject_;
+  const http::Router routes_;
+  std::string address_;
   Runtime runtime_;
-  Experiments experiments_;
+  std::unique_ptr<Watched> watched_;
+  std::atomic<bool> is_watching_{false};  // Publishes `watched_`.
   std::unique_ptr<http::Server> server_;
-  Task<void> serving_;
+  std::optional<Task<void>> serving_;
 };
 
 }  // namespace weft::detail

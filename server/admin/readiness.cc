@@ -77,7 +77,8 @@ void Readiness::require(std::string name, std::function<bool()> passes) {
 }
 
 std::string Readiness::objections() const {
-  if (draining_) return "shutting down\n";
+  if (stage_ == Stage::kStarting) return "starting\n";
+  if (stage_ == Stage::kDraining) return std::string{kShuttingDown};
 
   std::vector<std::shared_ptr<Check::Call>> calls;
   calls.reserve(checks_.size());

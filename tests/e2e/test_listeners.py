@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,48 @@ def test_restarts_on_an_inherited_socket_refuse_no_connection():
         finally:
             stop.set()
     assert set(statuses) == {200}
+
+
+def test_a_successor_on_an_inherited_socket_serves_and_then_takes_the_admin_port():
+    with socket.create_server((HOST, 0)) as held, ExitStack() as stack:
+
+        def launch(admin_port: int) -> Server:
+            flags = ["--demo", f"--listen=fd:{held.fileno()}", f"--admin-listen={HOST}:{admin_port}"]
+            server = stack.enter_context(Server([WEFT, *flags], inherited=[held.fileno()]))
+            server.await_start()
+            return server
+
+        first = launch(0)
+        (slow,) = first.start_requests(1, f"/demo/sleep?ms={FOREVER}")
+        first.signal()
+        first.await_line("shutting down")
+        second = launch(first.admin_port)
+        assert second.get("/plaintext").status == 200
+        slow.close()
+        second.await_line("admin listener is open")
+        assert second.admin("/readyz").status == 200
+
+        third = launch(second.admin_port)  # Before its predecessor is told to stop.
+        second.signal()
+        third.await_line("admin listener is open")
+        assert third.admin("/readyz").status == 200
+
+
+def test_any_other_server_waits_for_the_admin_address_only_if_its_holder_is_shutting_down(start, path):
+    admin = f"--admin-listen=unix:{path}"
+    first = start(admin, "--shutdown-delay=10m")
+    refused = run(f"--listen={HOST}:0", admin)
+    assert refused.returncode == 1 and "in use" in refused.stderr
+
+    first.signal()
+    first.await_line("shutting down")
+    with start(admin) as impatient:  # It can stop while it waits.
+        assert impatient.get("/plaintext").status == 200
+    second = start(admin)
+    first.expect_abandoned_fibers()
+    first.signal()
+    second.await_line("admin listener is open")
+    assert run("health", admin).stdout == "ready\n"
 
 
 def test_an_inherited_descriptor_must_be_a_listening_stream_socket():

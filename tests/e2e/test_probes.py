@@ -1,14 +1,31 @@
-"""The admin listener answers at every limit."""
+"""The admin listener answers from the start, and at every limit."""
 
 import resource
+import socket
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import Connection, unsanitized
+from harness import HOST, SHOP, Connection, Server, unsanitized
 
 HTTP2_OPENING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("000000 04 00 00000000")
 HEADERS_WITHOUT_END = bytes.fromhex("000001 01 01 00000001 82")
+
+
+def test_it_is_live_but_unready_while_the_routes_are_made():
+    with socket.create_server((HOST, 0)) as admin:
+        flags = [f"--listen={HOST}:0", f"--admin-listen=fd:{admin.fileno()}", "--warm-up=1h"]
+        with Server([SHOP, *flags], inherited=[admin.fileno()]) as shop:
+            shop.admin_port = admin.getsockname()[1]
+            shop.await_line("warming up")
+            assert shop.admin("/healthz").status == 200
+            answer = shop.admin("/readyz")
+            assert (answer.status, answer.text) == (503, "starting\n")
+            assert shop.metric("weft_build_info", program="shop") == 1
+            assert shop.admin("/debug/fibers").status == 200
+            assert shop.admin("/debug/sched").status == shop.admin("/debug/requests").status == 503
+            shop.signal()
+            assert shop.wait() == 0
 
 
 @pytest.mark.parametrize(

@@ -110,9 +110,10 @@ struct Program {
   /// std::invalid_argument to reject them. There is no runtime yet, so this function cannot start a fiber.
   std::function<void()> check{};
 
-  /// Registers the routes. Called only when serving, before any port is opened. It runs on a fiber, so it may
-  /// wait. It may start background work with `detach(weft::daemon, ...)`, which is cancelled after the
-  /// graceful shutdown. Like `check`, it may reject the settings.
+  /// Registers the routes. Called only when serving. It runs on a fiber, and may wait: meanwhile only the
+  /// admin listener is open, and reports the server live but not ready. It may start background work with
+  /// `detach(weft::daemon, ...)`, which is cancelled after the graceful shutdown. Like `check`, it may reject
+  /// the settings.
   std::function<void(http::Router&)> routes{};
 
   std::vector<ReadinessCheck> readiness{};
@@ -120,7 +121,8 @@ struct Program {
 
 /// Runs the command on the command line, and returns the exit status: 0 once the server has stopped, 2 for
 /// invalid settings, and 1 for any other failure. A std::exception is reported, not thrown. Call this from
-/// main(), outside any fiber. It handles SIGTERM, SIGINT and SIGPIPE until it returns.
+/// main(), outside any fiber. Until it returns it handles SIGTERM and SIGINT, and ignores SIGPIPE and a
+/// SIGHUP that would end the process.
 ///
 /// If fibers are still running a second after --shutdown-timeout, or a second signal arrives, it logs those
 /// fibers and exits the process with 1. A signal that arrives before the server listens exits with 0.

@@ -23,6 +23,10 @@ void serve_cpu_profile(http::Request& request, http::Response& response);
 /// GET /debug/pprof/fibers
 void serve_fiber_profile(Runtime& runtime, http::Request& request, http::Response& response);
 
+/// GET and PUT /debug/log-level, whose body is the level's name.
+void serve_log_level(http::Request& request, http::Response& response);
+void change_log_level(http::Request& request, http::Response& response);
+
 /// GET /debug/trace[?seconds=], in the Trace Event Format.
 void serve_trace(Runtime& runtime, http::Request& request, http::Response& response);
 
