@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(starter LANGUAGES CXX)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Line tables let profiles, fiber dumps and crash reports name your source lines.
+add_compile_options($<$<CONFIG:Release>:-g1>)
+
 if(NOT TARGET weft::app)
   find_package(weft 0.1 REQUIRED)
 endif()

@@ -48,3 +48,11 @@ def test_a_debug_program_links_without_lto_and_serves(prefix, tmp_path, compiler
     assert output(tmp_path / "user") == "418\n"
     assert "weft" in output(tmp_path / "user", "--version")
     assert output(tmp_path / "service") == '201 {"stars":5,"title":"Tea"} application/json\n'
+
+
+@pytest.mark.parametrize(("options", "flags"), [([], {"-O3", "-g1"}), (["-DCMAKE_BUILD_TYPE=Debug"], {"-g"})])
+def test_the_starter_is_optimised_with_line_tables_by_default(prefix, tmp_path, options, flags):
+    starter = HERE.parents[1] / "examples/starter"
+    output("cmake", "-S", starter, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    commands = output("ninja", "-C", tmp_path, "-t", "commands", "starter_routes")
+    assert set(re.findall(r"(?<= )-[Og]\d?(?= )", commands)) == flags
