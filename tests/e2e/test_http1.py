@@ -86,7 +86,7 @@ def test_a_body_limit_of_off_takes_any_body(start):
     client = server.connect()
     client.socket.sendall(f"PUT /echo HTTP/1.1\r\nHost: a\r\nContent-Length: {2**64 - 1}\r\n\r\nx".encode())
     client.socket.shutdown(socket.SHUT_WR)
-    assert not client.socket.recv(12).endswith(b"200")
+    assert client.answer().status == 400
 
 
 def test_a_body_limit_of_zero_takes_no_body_and_says_so(start):

@@ -1,8 +1,9 @@
-// Where a request's time goes. Each cause is repeated until it is the largest phase, so a slow machine only
-// makes a test take longer.
+// Where a request's time goes. A request is held in a phase until it has been seen there, so a slow machine
+// only makes a test take longer.
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <mutex>
 
@@ -53,26 +54,37 @@ class Phases : public OverEachProtocol {
     return record;
   }
 
-  /// Repeats `cause` until `phase` is 50 ms and two thirds of the request.
-  RequestRecord repeat(Duration Request::Timing::* phase, const std::function<void()>& cause) {
-    return serve([&](Request& request, Response&) {
-      wait_until([&] {
-        cause();
-        const Request::Timing timing = request.timing();
-        return timing.*phase >= 50ms && 3 * (timing.*phase) >= 2 * timing.total();
-      });
+  /// Serves a request whose handler calls `wait`, and calls `release` once it has spent 50 ms in `phase`.
+  RequestRecord hold_in(Phase phase, Duration Request::Timing::* field, const std::function<void()>& wait,
+                        const std::function<void()>& release) {
+    const auto handler = [&](Request& request, Response&) {
+      wait();
+      EXPECT_GE(request.timing().*field, 40ms);
+    };
+    const RequestRecord record = serve(handler, [&](AnyClient& client) {
+      Task<void> asking = async([&] { get(client); });
+      await_running_in(phase);
+      release();
+      asking.get();
     });
+    EXPECT_GE(record.phases.of(phase), 40ms);
+    return record;
   }
 
-  /// Waits until the running request is in `phase`, and that is two thirds of it.
+  /// Waits until the running request is in `phase`, and expects its next 50 ms to go there.
   void await_running_in(Phase phase) {
-    wait_until([&] {
+    detail::Phases latest;
+    const auto is_in_phase = [&] {
       const auto running =
           detail::list_running_requests(site->runtime().root(), 1, [](auto&) { return true; });
       if (running.empty() || running.front().state.phase != phase) return false;
-      const detail::Phases& phases = running.front().state.phases;
-      return phases.of(phase) >= 50ms && 3 * phases.of(phase) >= 2 * phases.total();
-    });
+      latest = running.front().state.phases;
+      return true;
+    };
+    wait_until(is_in_phase);
+    const detail::Phases first = latest;
+    wait_until([&] { return is_in_phase() && latest.of(phase) - first.of(phase) >= 50ms; });
+    EXPECT_GE(3 * (latest.of(phase) - first.of(phase)), 2 * (latest.total() - first.total()));
   }
 
   static void get(AnyClient& client) { EXPECT_EQ(client.get("/").status, 200); }
@@ -83,7 +95,8 @@ WEFT_RUN_OVER_EACH_PROTOCOL(Phases);
 
 TEST_P(Phases, ASleepIsNamedWithItsLine) {
   const std::string line = "timing_test.cc:" + std::to_string(__LINE__ + 1);
-  const RequestRecord record = repeat(&Request::Timing::sleep, [] { sleep_for(100ms); });
+  const RequestRecord record = serve([](Request&, Response&) { sleep_for(100ms); });
+  EXPECT_GE(record.phases.of(Phase::kSleep), 50ms);
   EXPECT_EQ(record.longest_wait.phase, Phase::kSleep);
   EXPECT_THAT(detail::place_of_wait(record.longest_wait.site, record.longest_wait.stack), EndsWith(line));
 }
@@ -112,21 +125,24 @@ TEST_P(Phases, ComputingBesideOtherWorkIsPreempted) {
 }
 
 TEST_P(Phases, ASystemCallAndTheBlockingPoolAreBlocked) {
-  repeat(&Request::Timing::blocked, [] { usleep(100'000); });
-  repeat(&Request::Timing::blocked, [] { blocking([] { usleep(100'000); }); });
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const auto read_byte = [&] {
+    char byte = 0;
+    EXPECT_EQ(read(ends[0], &byte, 1), 1);
+  };
+  const auto write_byte = [&] { EXPECT_EQ(write(ends[1], "x", 1), 1); };
+  hold_in(Phase::kBlocked, &Request::Timing::blocked, read_byte, write_byte);
+  hold_in(Phase::kBlocked, &Request::Timing::blocked, [&] { blocking(read_byte); }, write_byte);
+  for (const int end : ends) close(end);
 }
 
 TEST_P(Phases, AWeftMutexAndAStandardOneAreLocks) {
   const auto hold_up = [this](auto& mutex) {
     mutex.lock();
-    const RequestRecord record = serve([&](Request&, Response&) { const std::scoped_lock guard{mutex}; },
-                                       [&](AnyClient& client) {
-                                         Task<void> asking = async([&] { get(client); });
-                                         await_running_in(Phase::kLock);
-                                         mutex.unlock();
-                                         asking.get();
-                                       });
-    EXPECT_GE(record.phases.of(Phase::kLock), 40ms);
+    hold_in(
+        Phase::kLock, &Request::Timing::lock, [&] { const std::scoped_lock guard{mutex}; },
+        [&] { mutex.unlock(); });
   };
   Mutex own;
   hold_up(own);
@@ -135,14 +151,19 @@ TEST_P(Phases, AWeftMutexAndAStandardOneAreLocks) {
 }
 
 TEST_P(Phases, JoiningHelpersIsTasks) {
-  repeat(&Request::Timing::tasks, [] { async([] { sleep_for(100ms); }).get(); });
+  Semaphore go_on{0};
+  hold_in(
+      Phase::kTasks, &Request::Timing::tasks, [&] { async([&] { go_on.acquire(); }).get(); },
+      [&] { go_on.release(); });
 }
 
 TEST_P(Phases, ASlowUpstreamIsUpstream) {
-  const Router slow = only([](Request&, Response&) { sleep_for(100ms); });
+  Semaphore go_on{0};
+  const Router slow = only([&](Request&, Response&) { go_on.acquire(); });
   TestServer upstream{slow};
-  const RequestRecord record = repeat(&Request::Timing::upstream,
-                                      [&] { Client{}.get("http://" + upstream.server().address() + "/"); });
+  const RequestRecord record = hold_in(
+      Phase::kUpstream, &Request::Timing::upstream,
+      [&] { Client{}.get("http://" + upstream.server().address() + "/"); }, [&] { go_on.release(); });
   EXPECT_EQ(record.longest_wait.phase, Phase::kUpstream);
 }
 
