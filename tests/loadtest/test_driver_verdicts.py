@@ -1,10 +1,9 @@
-"""From the command line to plans, and from tables to verdicts and charts."""
+"""From the command line to plans, and from tables to verdicts."""
 
 import math
-from xml.etree import ElementTree
 
 import pytest
-from driver import chart, cli, curves
+from driver import cli
 from driver.arrivals import UNANSWERED, Outcome, Stream
 from driver.report import Column, Table
 from driver.scenarios import SCENARIOS, overload
@@ -84,17 +83,3 @@ def test_arrivals_have_their_exact_count_and_repeat_at_another_start() -> None:
     first, later = (Stream("/", 12.5, 6, start).due_times() for start in (0, 10))
     assert len(first) == 75 and 0 <= first[0] < first[-1] <= 6
     assert [due - 10 for due in later] == pytest.approx(first)
-
-
-def test_a_curve_keeps_zero_and_unanswered_requests_on_its_scale() -> None:
-    panel = curves.Panel(TIME, (1, 10, 100))
-    assert [panel.height_of(ms) for ms in (0, 10, 100, math.inf)] == pytest.approx([0, 0.5, 1, 1.08])
-
-
-def test_bars_start_at_zero_and_an_unanswered_one_fills_the_scale() -> None:
-    image = ElementTree.fromstring(chart.svg(table_of(weft=[1], peer=[4], stalled=[math.inf])))
-    bars = [shape for shape in image if shape.get("class") in ("weft", "peer")]
-    widths = [float(bar.attrib["width"]) for bar in bars]
-    assert [bar.get("class") for bar in bars] == ["weft", "peer", "peer"]
-    assert [width / widths[0] for width in widths] == pytest.approx([1, 4, 4], rel=0.01)
-    assert "unanswered" in [shape.text for shape in image]

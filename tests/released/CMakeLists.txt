@@ -1,8 +1,3 @@
-# Names are the same in every build, so those with a sanitizer leave this out. See README.md.
-if(WEFT_SANITIZE)
-  return()
-endif()
-
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PostgreSQL REQUIRED)
