@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -143,7 +144,11 @@ template <class Json>
 bool is_mangled_integer(const Json& sent, const Json& kept) {
   if (!kept.is_number_integer()) return false;
   if (sent.is_boolean()) return true;
-  if (sent.is_number_float()) return sent != kept;
+  if (sent.is_number_float()) {
+    // A number just past an end of the range is rounded onto that end, where it would compare equal.
+    const auto number = sent.template get<double>();
+    return sent != kept || number <= -0x1p63 || number >= (kept.is_number_unsigned() ? 0x1p64 : 0x1p63);
+  }
   if (!sent.is_number_integer()) return false;
   const auto sent_bits = sent.template get<std::uint64_t>();
   const auto kept_bits = kept.template get<std::uint64_t>();
@@ -152,29 +157,50 @@ bool is_mangled_integer(const Json& sent, const Json& kept) {
   return (sent_bits - kept_bits) % 256 == 0;
 }
 
-/// nlohmann/json casts any number to an integer field, so 1.5 becomes 1 and 4294967297 becomes 1. This
-/// compares the document with the result written back as JSON. `path` is called only to report an error.
-template <class Json, class Path>
-void check_json_integers(const Json& sent, const Json& kept, const Path& path) {
+using JsonPath = std::function<std::string()>;
+
+template <class Json, class Visit>
+void for_each_mangled_integer(Json& sent, const Json& kept, const JsonPath& path, const Visit& visit) {
   if (sent.is_object() && kept.is_object()) {
     for (auto each = kept.begin(); each != kept.end(); ++each) {
       if (const auto found = sent.find(each.key()); found != sent.end())
-        check_json_integers(*found, *each, Path{[&] { return json_member_path(path(), each.key()); }});
+        for_each_mangled_integer(*found, *each, [&] { return json_member_path(path(), each.key()); }, visit);
     }
   } else if (sent.is_array() && kept.is_array() && sent.size() == kept.size()) {
+    bool is_in_order = false;
     for (std::size_t i = 0; i < sent.size(); ++i) {
-      // A set keeps its elements in another order.
-      if (is_mangled_integer(sent[i], kept[i]) &&
+      // A set keeps its elements in another order. Looking only once keeps the walk linear.
+      if (is_mangled_integer(sent[i], kept[i]) && !std::exchange(is_in_order, true) &&
           std::any_of(kept.begin(), kept.end(), [&](const Json& each) {
             return each == sent[i] && !is_mangled_integer(sent[i], each);
           }))
         return;
-      check_json_integers(sent[i], kept[i], Path{[&] { return json_element_path(path(), i); }});
+      for_each_mangled_integer(sent[i], kept[i], [&] { return json_element_path(path(), i); }, visit);
     }
   } else if (is_mangled_integer(sent, kept)) {
-    throw_bad_json_field(path(),
-                         sent.is_number_integer() ? "is out of range" : "must be a whole number in range");
+    visit(sent, path);
   }
+}
+
+/// nlohmann/json casts any number to an integer field, so 1.5 becomes 1 and 4294967297 becomes 1. This
+/// compares the document with the result written back as JSON.
+///
+/// 356 becomes 100 by a cast to a byte, but also by a clamp. So each suspect is moved by one, and the
+/// document is converted again: only a cast follows it.
+template <class Json, class T>
+void check_json_integers(Json& document, const T& value) {
+  const JsonPath top = [] { return std::string{}; };
+  bool has_suspects = false;
+  for_each_mangled_integer(document, Json(value), top, [&](Json& sent, const JsonPath& path) {
+    if (!sent.is_number_integer()) throw_bad_json_field(path(), "must be a whole number in range");
+    sent = sent.is_number_unsigned() ? Json(sent.template get<std::uint64_t>() ^ 1U)
+                                     : Json(sent.template get<std::int64_t>() ^ 1);
+    has_suspects = true;
+  });
+  if (!has_suspects) return;
+  for_each_mangled_integer(document, Json(document.template get<T>()), top, [](Json&, const JsonPath& path) {
+    throw_bad_json_field(path(), "is out of range");
+  });
 }
 
 }  // namespace weft::detail

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -25,12 +24,12 @@ struct JsonLimits {
 
 /// Reads the whole body as a `T`, through nlohmann/json's `from_json`. Waits and throws as Request::body
 /// does. Also throws Error with:
-/// - 415 unless the Content-Type is application/json or ends in "+json";
+/// - 415 unless the Content-Type is application/json or ends in "+json", and for an unknown Content-Encoding;
 /// - 400 if the body is not JSON, or is nested too deeply;
 /// - 422, naming the field, if a field is missing or has the wrong type. If `T` also has a `to_json`, the
 ///   same goes for a number that does not fit its integer field.
 ///
-/// `from_json` may throw an Error of its own. It is called several times for a bad body, to find the field.
+/// `from_json` may throw an Error of its own. It may be called several times, to find a bad field.
 template <class T = nlohmann::json>
 T read_json(Request& request, const JsonLimits& limits = {}) {
   using Json = nlohmann::json;
@@ -50,8 +49,7 @@ T read_json(Request& request, const JsonLimits& limits = {}) {
     std::string failure;
     try {
       T value = document.get<T>();
-      if constexpr (std::is_constructible_v<Json, const T&>)
-        detail::check_json_integers(document, Json(value), std::function{[] { return std::string{}; }});
+      if constexpr (std::is_constructible_v<Json, const T&>) detail::check_json_integers(document, value);
       return value;
     } catch (const Json::exception& error) {
       failure = error.what();
