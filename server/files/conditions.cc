@@ -57,20 +57,21 @@ struct Conditions {
 }  // namespace
 
 // In the order of section 13.2.2. A tag overrules a date, and a date that is not valid is ignored.
-Verdict judge_conditions(std::span<const http::Header> headers, const Validators& file,
+Verdict judge_conditions(std::span<const http::Header> headers, const std::optional<Validators>& file,
                          std::time_t now) noexcept {
-  const Conditions asked{headers, file.entity_tag};
-  const auto date_in = [now](const std::optional<std::string_view>& field) {
-    return field ? parse_http_date(*field, now) : std::nullopt;
+  const Conditions asked{headers, file ? file->entity_tag : std::string_view{}};
+  const auto date_in = [&](const std::optional<std::string_view>& field) {
+    return file && field ? parse_http_date(*field, now) : std::nullopt;
   };
 
   const auto unmodified_since = date_in(asked.if_unmodified_since);
-  if (!asked.if_match.value_or(!unmodified_since || file.modified <= *unmodified_since))
+  if (!asked.if_match.value_or(!unmodified_since || file->modified <= *unmodified_since))
     return {.status = 412};
   const auto modified_since = date_in(asked.if_modified_since);
-  if (!asked.if_none_match.value_or(!modified_since || file.modified > *modified_since))
+  if (!asked.if_none_match.value_or(!modified_since || file->modified > *modified_since))
     return {.status = 304};
-  if (asked.if_range && *asked.if_range != file.entity_tag && date_in(asked.if_range) != file.modified)
+  if (asked.if_range &&
+      !(file && (*asked.if_range == file->entity_tag || date_in(asked.if_range) == file->modified)))
     return {};
   return {.range = asked.range.value_or("")};
 }

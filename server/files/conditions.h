@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ctime>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -23,7 +24,8 @@ struct Verdict {
   std::string_view range;
 };
 
-Verdict judge_conditions(std::span<const http::Header> headers, const Validators& file,
+/// A file without validators matches no tag but "*", and no date says anything about it.
+Verdict judge_conditions(std::span<const http::Header> headers, const std::optional<Validators>& file,
                          std::time_t now) noexcept;
 
 }  // namespace weft::detail

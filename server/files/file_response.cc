@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -48,6 +49,13 @@ class EntityTag {
   std::array<char, 3 * (1 + kMaxDigits) + 1 + kMaxCoding + 1> text_;
   std::size_t size_ = 0;
 };
+
+/// Reproducible builds give every version of every file one time: 0 or 1, as in Nix and Bazel, or the same
+/// after 1980, the epoch of ZIP files.
+bool is_placeholder_time(std::time_t time) noexcept {
+  constexpr std::time_t kZipEpoch = 315'532'800;
+  return time <= 1 || time == kZipEpoch || time == kZipEpoch + 1;
+}
 
 void read_exactly(FileBody file, std::uint64_t offset, std::span<char> buffer) {
   if (const auto* bytes = std::get_if<std::string_view>(&file))
@@ -114,13 +122,16 @@ void respond_with_file(Exchange& exchange, FileBody file, const struct stat& sta
   const bool is_head = exchange.head.method == "HEAD";
   const std::time_t now = std::time(nullptr);
   // Last-Modified may not be later than Date (RFC 9110, section 8.8.2.1).
-  const std::time_t modified = std::max<std::time_t>(std::min(status.st_mtim.tv_sec, now), 0);
+  const std::time_t modified = std::min(status.st_mtim.tv_sec, now);
   const EntityTag tag{status, coding};
+  std::optional<Validators> validators;
+  if (!is_placeholder_time(modified)) validators = {tag.view(), modified};
 
-  const Verdict verdict = judge_conditions(exchange.head.headers, {tag.view(), modified}, now);
+  const Verdict verdict = judge_conditions(exchange.head.headers, validators, now);
   if (verdict.status == 412)
     return reply.replace_with_error(412, "The file does not meet the request's conditions.");
-  response.status(verdict.status).header("ETag", tag.view()).body({});
+  response.status(verdict.status).body({});
+  if (validators) response.header("ETag", tag.view());
   if (verdict.status == 304) return;
 
   const auto ranges = is_head ? std::nullopt : select_ranges(verdict.range, size);
@@ -129,7 +140,7 @@ void respond_with_file(Exchange& exchange, FileBody file, const struct stat& sta
     return reply.replace_with_error(416, "The range is past the end of the file.");
   }
 
-  response.header("Last-Modified", DateCache{}.at(modified));
+  if (validators) response.header("Last-Modified", DateCache{}.at(modified));
   coding.empty() ? response.header("Accept-Ranges", "bytes") : response.header("Content-Encoding", coding);
   reply.default_type = type;
   if (!ranges) {

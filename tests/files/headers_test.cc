@@ -19,7 +19,7 @@ constexpr std::string_view kThen = "Sun, 06 Nov 1994 08:49:37 GMT";
 constexpr std::string_view kAfter = "Sun, 06 Nov 1994 08:49:38 GMT";
 
 Verdict judge(const std::vector<http::Header>& headers) {
-  return judge_conditions(headers, {R"("v1")", kModified}, kIn2026);
+  return judge_conditions(headers, Validators{R"("v1")", kModified}, kIn2026);
 }
 
 TEST(Ranges, AreClippedToTheFile) {
