@@ -6,8 +6,18 @@
 #include <prometheus/text_serializer.h>
 
 #include "runtime/ext/base.h"
+#include "server/message/target.h"
+#include "server/message/utf8.h"
 
 namespace weft::detail {
+namespace {
+
+// Prometheus rejects a whole scrape for one byte that is not UTF-8.
+void make_scrapable(std::string& text) {
+  if (!is_utf8(text)) text = as_utf8(text);
+}
+
+}  // namespace
 
 Exposition::Family& Exposition::Family::add_value(double value, const metrics::Labels& labels) {
   return insert({.counter = {value}, .gauge = {value}}, labels);
@@ -59,6 +69,7 @@ Exposition::Family& Exposition::Family::add(const HistogramTotals& totals, const
 Exposition::Family& Exposition::Family::insert(prometheus::ClientMetric series,
                                                const metrics::Labels& labels) {
   for (const auto& [name, value] : labels) series.label.push_back({name, value});
+  for (prometheus::ClientMetric::Label& label : series.label) make_scrapable(label.value);
   std::sort(series.label.begin(), series.label.end());
   if (entry_ && entry_->series.insert(series.label).second)
     entry_->family.metric.push_back(std::move(series));
@@ -92,6 +103,7 @@ std::string Exposition::to_text() && {
 Exposition::Family Exposition::family(const std::string& name, const std::string& help,
                                       prometheus::MetricType type) {
   Entry& entry = entries_.try_emplace(name, Entry{{.name = name, .help = help, .type = type}}).first->second;
+  make_scrapable(entry.family.help);
   return Family{entry.family.type == type ? &entry : nullptr};
 }
 

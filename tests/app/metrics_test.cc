@@ -54,6 +54,16 @@ size_bucket{le="+Inf"} 3
 )"));
 }
 
+TEST(Metrics, TextThatIsNotUtf8IsEncoded) {
+  const Gauge latin{"visits", "Caf\xe9s.", {{"city", "Z\xfcrich"}}};
+  const Gauge unicode{"visits", "Caf\xe9s.", {{"city", "Zürich\n"}}};
+  EXPECT_EQ(served(), R"(# HELP visits Caf%E9s.
+# TYPE visits gauge
+visits{city="Z%FCrich"} 0
+visits{city="Zürich\n"} 0
+)");
+}
+
 TEST(Metrics, WhatWouldSpoilAScrapeThrows) {
   for (const char* name : {"", "9lives", "a-b", "__a", "é"}) {
     EXPECT_THROW(Gauge(name, "Help."), std::invalid_argument) << name;
