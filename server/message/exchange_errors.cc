@@ -74,6 +74,7 @@ void Exchange::call_on_error(ResponseState& error, std::string_view message) noe
 
   const std::string body = copy.whole_reply();
   copy_status_and_headers(copy.reply, error);
+  copy.reply.trailers.for_each([&](const http::Header& each) { error.trailers.add(each.name, each.value); });
   if (body.empty()) return;
   error.body.reserve(body.size());
   error.default_type = copy.reply.default_type.empty() ? kPlainText : copy.reply.default_type;

@@ -106,6 +106,8 @@ std::optional<Upgraded> Exchange::switch_protocols() { return std::nullopt; }
 void Exchange::answer_with_error(int status, std::string_view message, bool is_refusal) {
   reply.replace_with_error(status, message);
   if (reply.started) return;
+  if (refusal || is_refusal)
+    reply.set_header("Cache-Control", "no-store");  // No middleware may have had a say.
   if (route->on_error && !has_substitute_.load(std::memory_order_relaxed)) call_on_error(reply, message);
   if (status != 503 || !is_refusal || !is_from_event_source(request)) return;
   reply.replace_with_error(200, {});
@@ -120,6 +122,7 @@ void Exchange::answer_with_error(int status, std::string_view message, bool is_r
 const ResponseState& Exchange::make_substitute(Refusal failure) {
   substitute_ = std::make_unique<ResponseState>();
   substitute_->replace_with_error(failure.status, failure.message);
+  substitute_->set_header("Cache-Control", "no-store");  // The reply's own rules cannot be read safely.
   has_substitute_.store(true, std::memory_order_relaxed);
   if (route->on_error) call_on_error(*substitute_, failure.message);
   run_hooks(*substitute_);

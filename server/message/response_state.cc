@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "server/message/syntax.h"
 
@@ -11,8 +12,46 @@ namespace {
 bool describes_body(std::string_view name) noexcept {
   return std::ranges::any_of(
       std::array{"content-type", "content-encoding", "content-disposition", "content-language", "etag",
-                 "last-modified", "cache-control", "expires"},
+                 "last-modified", "content-digest", "repr-digest"},
       [name](std::string_view each) { return same_name(name, each); });
+}
+
+bool restricts_caches(std::string_view directive) noexcept {
+  return list_contains(
+      "private, no-store, no-cache, no-transform, must-revalidate, proxy-revalidate, max-age=0, s-maxage=0",
+      directive);
+}
+
+// What caches were forbidden holds for the error too. What they were allowed was meant for the old body, and
+// becomes no-store: with no word at all, a cache would choose a lifetime itself (RFC 9111, section 4.2.2).
+void withdraw_cache_permissions(ResponseState& response) {
+  const auto is_expiry = [](std::string_view name) {
+    return list_contains("expires, x-accel-expires", name);
+  };
+  std::string restrictions;
+  bool was_permitted = false;
+  std::vector<std::string> targeted;  // Fields such as CDN-Cache-Control, which overrule Cache-Control.
+  response.headers.for_each([&](http::Header each) {
+    if (same_name(each.name, "cache-control")) {
+      while (!each.value.empty()) {
+        const std::string_view directive = trim(take_until(each.value, ','));
+        if (restricts_caches(directive)) {
+          restrictions.append(", ").append(directive);
+        } else {
+          was_permitted = true;
+        }
+      }
+    } else if (has_suffix(each.name, "-cache-control") || same_name(each.name, "surrogate-control")) {
+      targeted.emplace_back(each.name);
+    } else if (is_expiry(each.name)) {
+      was_permitted = true;
+    }
+  });
+  for (const std::string& name : targeted) response.set_header(name, "no-store");
+  if (!was_permitted) return;
+  response.headers.remove_if_name(is_expiry);
+  if (!list_contains(restrictions, "no-store")) restrictions += ", no-store";
+  response.set_header("Cache-Control", std::string_view{restrictions}.substr(2));
 }
 
 std::uint64_t parse_length(std::string_view text) {
@@ -95,6 +134,7 @@ std::uint64_t ResponseState::checked_total(std::string_view more) const {
 void ResponseState::replace_with_error(int code, std::string_view message) {
   status = code;
   headers.remove_if_name(describes_body);
+  withdraw_cache_permissions(*this);
   has_type = false;
   trailers.clear();
   promised_length.reset();

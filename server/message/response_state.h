@@ -46,7 +46,8 @@ struct ResponseState {
   /// promised.
   std::uint64_t checked_total(std::string_view more) const;
 
-  /// Makes it a plain-text error. Headers that do not describe the old body stay, as those of CORS must.
+  /// Makes it a plain-text error. Headers that do not describe the old body stay, as those of CORS and Vary
+  /// must. No cache may do more with the error than it could have done with the old response.
   void replace_with_error(int code, std::string_view message);
 
   void reset() noexcept {
