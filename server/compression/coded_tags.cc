@@ -20,7 +20,7 @@ bool remove_coding(Exchange& exchange, http::Header& condition, std::string_view
   if (tags.empty()) return false;
   // The fiber that answers a timeout reads the head while it holds this lock.
   const IoGate::Guard guard = exchange.gate.exclude_writers();
-  condition.value = exchange.keep(tags.append(rest));
+  condition.value = exchange.keep(condition.value.data(), tags.append(rest));
   return true;
 }
 

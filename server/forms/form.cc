@@ -1,6 +1,7 @@
 // Request::form, for both encodings of an HTML form.
 #include <weft/http/message.h>
 
+#include "server/forms/content.h"
 #include "server/forms/multipart_reader.h"
 #include "server/message/urlencoded.h"
 
@@ -12,15 +13,21 @@ constexpr std::size_t kMaxFormValues = 10'000;
 using FormValues = std::vector<std::string_view>;
 
 FormValues multipart_values(Exchange& exchange, std::string_view name, std::size_t most) {
-  exchange.whole_body();  // So that the reader leaves the body for later calls.
+  // Reading all of it first makes the reader leave the body for later calls. Each part takes many bytes, so
+  // the nth byte can stand for the nth part.
+  const char* origin = whole_content(exchange).data();
   FormValues values;
   MultipartReader reader{exchange, {}};
-  while (values.size() < most && reader.next_part()) {
+  for (; values.size() < most && reader.next_part(); ++origin) {
     const Disposition& part = reader.parser().disposition();
     if (part.is_file || part.name != name) continue;
+    if (const auto earlier = exchange.kept(origin)) {
+      values.push_back(*earlier);
+      continue;
+    }
     const std::string& content = reader.content();
     if (content.size() > kFreeBuffer) exchange.charge(MemoryUse::kBuffer, content.size());
-    values.push_back(exchange.keep(content));
+    values.push_back(exchange.keep(origin, content));
   }
   return values;
 }
@@ -34,12 +41,13 @@ FormValues form_values(Exchange& exchange, std::string_view name, std::size_t mo
                       "The Content-Type must be application/x-www-form-urlencoded or multipart/form-data."};
 
   FormValues values;
-  std::string_view rest = exchange.whole_body();
+  std::string_view rest = whole_content(exchange);
   std::size_t uncharged = 0;
   while (values.size() < most) {
     const std::optional<std::string_view> value = next_parameter(rest, name);
     if (!value) break;
-    uncharged += sizeof(std::string) + value->size();
+    if (value->find_first_of("%+") != std::string_view::npos && !exchange.kept(value->data()))
+      uncharged += sizeof(std::string) + value->size();
     if (uncharged > kFreeBuffer) exchange.charge(MemoryUse::kBuffer, std::exchange(uncharged, 0));
     values.push_back(exchange.decoded(*value, Plus::kSpace));
   }

@@ -1,6 +1,7 @@
 // The checks that a JSON body passes before it is parsed.
 #include <weft/detail/json.h>
 
+#include "server/forms/content.h"
 #include "server/message/exchange.h"
 #include "server/message/syntax.h"
 
@@ -50,7 +51,7 @@ void throw_malformed_json(std::size_t byte) {
 std::string_view checked_json_body(http::Request& request, std::size_t max_depth) {
   if (!is_json_type(without_parameters(request.header("content-type").value_or(""))))
     throw http::Error{415, "The Content-Type must be application/json."};
-  const std::string_view text = request.body();
+  const std::string_view text = whole_content(Exchange::of(request));
   if (text.empty()) throw http::Error{400, "The body is empty, but must be JSON."};
   // The document and the result each hold a copy of the text.
   const std::uint64_t memory =

@@ -15,7 +15,9 @@
 
 namespace weft::detail {
 
-/// Reads multipart/form-data (RFC 7578, and RFC 2046, section 5.1.1) through a buffer of a fixed size.
+/// Reads multipart/form-data (RFC 7578, and RFC 2046, section 5.1.1) through a buffer of a fixed size. Like
+/// Go's reader, it also takes a body whose first boundary line ends in LF alone, and a last boundary line
+/// without its two dashes.
 ///
 /// Its calls throw http::Error with 400 for a malformed body and 413 for one over a limit, and pass on what
 /// the source throws. After any exception the position is unknown, so every later call throws the same again.
@@ -44,16 +46,20 @@ class MultipartParser {
   auto guarded(Step step);
 
   bool advance();
+  bool read_boundary_line();
   void read_headers();
   std::string_view read_line();
   std::string_view take_content(std::size_t most);
+  std::string_view take_decoded(std::size_t most);
   void find_content();
+  bool try_fill();
   void fill();
 
   const Limits limits_;
   const std::span<char> buffer_;
   const Source source_;
-  std::string delimiter_;  // CR, LF, two dashes and the boundary.
+  std::string_view line_end_ = "\n";  // CR and LF, once the first boundary line has ended in them.
+  std::string delimiter_;             // line_end_, two dashes and the boundary.
   std::exception_ptr failure_;
 
   std::string_view unread_;  // In buffer_.
@@ -66,6 +72,10 @@ class MultipartParser {
   std::uint64_t part_size_ = 0;
   std::string head_;  // The rest of the boundary's line and the header lines, each with its line end.
   Disposition disposition_;
+
+  bool is_quoted_printable_ = false;
+  std::string decoded_line_;
+  std::string_view undelivered_;  // In decoded_line_.
 };
 
 }  // namespace weft::detail

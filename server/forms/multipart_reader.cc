@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/forms/content.h"
 #include "server/message/syntax.h"
 
 namespace weft::detail {
@@ -21,16 +22,6 @@ std::size_t admit_upload(Exchange& exchange) {
   return size;
 }
 
-MultipartParser::Source body_source(Exchange& exchange) {
-  if (!exchange.has_whole_body())
-    return [&exchange](std::span<char> room) { return exchange.read_body(room); };
-  return [rest = exchange.whole_body()](std::span<char> room) mutable {
-    const std::size_t size = rest.copy(room.data(), room.size());
-    rest.remove_prefix(size);
-    return size;
-  };
-}
-
 }  // namespace
 
 bool is_multipart_form(const http::Request& request) noexcept {
@@ -41,7 +32,7 @@ MultipartReader::MultipartReader(Exchange& exchange, const MultipartParser::Limi
     : exchange_(exchange),
       buffer_(new char[admit_upload(exchange)]),
       parser_(exchange.request.header("content-type").value_or(""), limits,
-              {buffer_.get(), upload_buffer_size(exchange)}, body_source(exchange)) {}
+              {buffer_.get(), upload_buffer_size(exchange)}, content_source(exchange)) {}
 
 bool MultipartReader::next_part() {
   std::string{}.swap(content_);
@@ -49,14 +40,8 @@ bool MultipartReader::next_part() {
 }
 
 const std::string& MultipartReader::content() {
-  for (std::string_view more; !(more = parser_.take(SIZE_MAX)).empty();) {
-    const std::size_t size = content_.size() + more.size();
-    // Growing copies the content, so for a moment it is there twice.
-    const std::size_t growth = size > content_.capacity() ? size : more.size();
-    if (size > kFreeBuffer)
-      exchange_.charge(size > kMaxSmallBody ? MemoryUse::kBulk : MemoryUse::kBuffer, growth);
-    content_ += more;
-  }
+  for (std::string_view more; !(more = parser_.take(SIZE_MAX)).empty();)
+    append_within_budget(exchange_, content_, more);
   return content_;
 }
 

@@ -11,7 +11,7 @@ namespace weft::detail {
 
 bool is_multipart_form(const http::Request& request) noexcept;
 
-/// A MultipartParser on a request's body, within the server's memory budget. If Exchange::whole_body() has
+/// A MultipartParser on a request's content, within the server's memory budget. If Exchange::whole_body() has
 /// read the body already, it parses those bytes.
 class MultipartReader {
  public:

@@ -38,7 +38,7 @@ void Exchange::throw_for_memory() {
   substitute_.reset();
   has_substitute_.store(false, std::memory_order_relaxed);
   refusal_id.clear();
-  decoded_.clear();
+  kept_.clear();
 }
 
 void Exchange::recycle_buffers() noexcept {

@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <forward_list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -63,10 +63,12 @@ class Exchange {
   bool has_whole_body() const noexcept { return has_whole_body_.load(std::memory_order_acquire); }
   /// Whether these are bytes of whole_body(), which stay in place until the response is sent.
   bool is_in_whole_body(std::string_view bytes) const noexcept;
-  /// Percent-decodes, into memory that lasts as long as the request.
+  /// Makes the text last as long as the request. `origin` is the byte of the request that the text was made
+  /// from, so that it need be made only once.
+  std::string_view keep(const char* origin, std::string text);
+  std::optional<std::string_view> kept(const char* origin);
+  /// Percent-decodes a part of the request, and keeps the result.
   std::string_view decoded(std::string_view text, Plus plus);
-  /// Makes the text last as long as the request.
-  std::string_view keep(std::string text);
 
   /// Starts the response if need be, and sends the reply's content and then `more`.
   void send_part(std::string_view more);
@@ -213,8 +215,8 @@ class Exchange {
   std::unique_ptr<FilterChain> filters_;
   std::unique_ptr<ResponseState> substitute_;
   std::atomic<bool> has_substitute_{false};  // Unlike `substitute_`, the handler's fiber may read it.
-  std::mutex decoded_mutex_;  // Not a weft::Mutex, because the calls that decode are documented not to wait.
-  std::forward_list<std::string> decoded_;
+  std::mutex kept_mutex_;  // Not a weft::Mutex, because the calls that decode are documented not to wait.
+  std::map<const char*, std::string> kept_;
 };
 
 }  // namespace weft::detail

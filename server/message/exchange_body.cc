@@ -65,14 +65,22 @@ bool Exchange::is_in_whole_body(std::string_view bytes) const noexcept {
 
 std::string_view Exchange::decoded(std::string_view text, Plus plus) {
   if (text.find_first_of(plus == Plus::kSpace ? "%+" : "%") == std::string_view::npos) return text;
+  if (const auto earlier = kept(text.data())) return *earlier;
   std::string result;
   percent_decode(text, plus, result);
-  return keep(std::move(result));
+  return keep(text.data(), std::move(result));
 }
 
-std::string_view Exchange::keep(std::string text) {
-  const std::scoped_lock guard{decoded_mutex_};
-  return decoded_.emplace_front(std::move(text));
+std::string_view Exchange::keep(const char* origin, std::string text) {
+  const std::scoped_lock guard{kept_mutex_};
+  return kept_.try_emplace(origin, std::move(text)).first->second;
+}
+
+std::optional<std::string_view> Exchange::kept(const char* origin) {
+  const std::scoped_lock guard{kept_mutex_};
+  const auto found = kept_.find(origin);
+  if (found == kept_.end()) return std::nullopt;
+  return found->second;
 }
 
 }  // namespace weft::detail

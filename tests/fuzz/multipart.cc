@@ -1,9 +1,11 @@
 // The input is a multipart body whose boundary is "b". It is also sent as a file's name and content.
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "server/forms/multipart_parser.h"
+#include "server/message/syntax.h"
 #include "tests/fuzz/subject.h"
 
 namespace weft::fuzz {
@@ -52,20 +54,26 @@ std::optional<ParsedForm> parse_pieces(std::vector<std::string_view> pieces, std
 
 /// The contents of a well-formed body's parts, found with all of it in view.
 std::vector<std::string> model_contents(std::string_view body) {
-  const std::string text = "\r\n" + std::string{body};
-  const auto find_delimiter = [&](std::size_t at) {
+  const std::string text = "\n" + std::string{body};
+  std::string line_end = "\n";
+  const auto find_dashes = [&](std::size_t at) {
     for (;; ++at) {
-      at = text.find("\r\n--b", at);
-      require(at != std::string::npos && at + 7 <= text.size(), "an accepted body has a closing delimiter");
-      const std::string after = text.substr(at + 5, 2);
-      if (after == "--" || after.find_first_of(" \t\r") == 0) return at;
+      at = text.find(line_end + "--b", at);
+      require(at != std::string::npos, "an accepted body has a closing delimiter");
+      const std::string after = text.substr(at + line_end.size() + 3, 2);
+      if (after == "--" || after.find_first_of(" \t\r") == 0 || after.starts_with(line_end))
+        return at + line_end.size();
     }
   };
   std::vector<std::string> contents;
-  for (std::size_t at = find_delimiter(0); text.substr(at + 5, 2) != "--";) {
-    const std::size_t empty_line = text.find("\r\n\r\n", at + 5) + 2;
-    at = find_delimiter(empty_line);
-    contents.push_back(at == empty_line ? "" : text.substr(empty_line + 2, at - empty_line - 2));
+  for (std::size_t dashes = find_dashes(0); text.substr(dashes + 3, 2) != "--";) {
+    const std::size_t first_lf = text.find('\n', dashes);
+    if (first_lf + 1 == text.size()) break;
+    if (contents.empty() && text[first_lf - 1] == '\r') line_end = "\r\n";
+    const std::size_t empty_line = std::min(text.find("\n\n", first_lf), text.find("\n\r\n", first_lf)) + 1;
+    const std::size_t start = text.find('\n', empty_line) + 1;
+    dashes = find_dashes(start - line_end.size());
+    contents.push_back(dashes == start ? "" : text.substr(start, dashes - line_end.size() - start));
   }
   return contents;
 }
@@ -85,7 +93,8 @@ void check_as_body(std::string_view body) {
   require(skipped.has_value() == whole.has_value(), "skipping content changes no verdict");
   if (!whole) return;
   require(skipped->names == whole->names, "skipping content finds the same parts");
-  require(whole->contents == model_contents(body), "the contents are what lies between the delimiters");
+  if (std::ranges::search(body, std::string_view{"quoted-printable"}, {}, detail::to_lower).empty())
+    require(whole->contents == model_contents(body), "the contents are what lies between the delimiters");
   require(whole->names.size() <= kSmallLimits.max_parts, "the number of parts is limited");
   for (const std::string& content : whole->contents)
     require(content.size() <= kSmallLimits.max_part_size, "a part's size is limited");
@@ -118,18 +127,21 @@ void check_multipart(std::string_view input) {
 
 Subject multipart_subject() {
   const std::string head = "--b\r\nContent-Disposition: form-data; name=";
-  return {.name = "multipart",
-          .check = check_multipart,
-          .seeds = {head + "\"a\"\r\n\r\none\r\n" + head +
-                        "f; filename=\"../a%22b\\\".txt\"\r\nContent-Type: "
-                        "text/plain\r\n\r\n\r\n--bb\r\n\r\n--b--\r\n",
-                    "preamble\r\n" + head + "e; filename*=UTF-8''%C3%A9%0A\r\n\r\n--b \t\r\n" +
-                        head.substr(5) + "g\r\n\r\n\r\n--b--epilogue",
-                    "--b--"},
-          .words = {"\r\n", "\r\n--b", "--", "\r\n--b--", head + "x\r\n\r\n", "; filename=\"",
-                    "; filename*=utf-8''", "\"", "\\", "%22", "%2F", "/", "..", ";"},
-          .findings = {},
-          .rounds = 2000};
+  return {
+      .name = "multipart",
+      .check = check_multipart,
+      .seeds = {head + "\"a\"\r\n\r\none\r\n" + head +
+                    "f; filename=\"../a%22b\\\".txt\"\r\nContent-Type: "
+                    "text/plain\r\n\r\n\r\n--bb\r\n\r\n--b--\r\n",
+                "preamble\r\n" + head + "e; filename*=UTF-8''%C3%A9%0A\r\n\r\n--b \t\r\n" + head.substr(5) +
+                    "g\r\n\r\n\r\n--b--epilogue",
+                "--b\nContent-Disposition: form-data; name=a\n\none\r\n\n" + head + "c\n\r\n--b\n",
+                head + "q\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n=41 =\r\nb \r\n=\r\n--b\r\n",
+                "--b--"},
+      .words = {"\n", "\n--b", "\r\n", "\r\n--b", "--", "\r\n--b--", head + "x\r\n\r\n", "; filename=\"",
+                "; filename*=utf-8''", "\"", "\\", "%22", "%2F", "/", "..", ";"},
+      .findings = {},
+      .rounds = 2000};
 }
 
 }  // namespace weft::fuzz

@@ -31,7 +31,8 @@ struct Request::MultipartLimits {
   std::uint64_t max_part_size = UINT64_MAX;
 };
 
-/// One field or file. What it returns is valid only until the loop moves to the next part.
+/// One field or file. Quoted-printable content is decoded, and then has no Content-Transfer-Encoding. What a
+/// part returns is valid only until the loop moves to the next part.
 class Request::Part {
  public:
   Part(const Part&) = delete;
