@@ -12,6 +12,10 @@ namespace {
 constexpr auto kCommands = std::to_array<std::pair<std::string_view, Command>>(
     {{"config", Command::kConfig}, {"limits", Command::kLimits}, {"health", Command::kHealth}});
 
+bool is_command(std::string_view word) {
+  return std::ranges::any_of(kCommands, [word](const auto& each) { return each.first == word; });
+}
+
 /// CLI11, used only to sort arguments into flags. It converts nothing, and leaves over what it does not know.
 class Flags {
  public:
@@ -20,7 +24,7 @@ class Flags {
     app_.allow_extras();
     for (const Setting& setting : registry.settings()) {
       if (setting.shape == Setting::Shape::kSwitch) {
-        app_.add_flag(setting.flag());
+        app_.add_flag(switches_.emplace_back(setting.flag()));
       } else {
         add_option(setting.flag());
       }
@@ -36,7 +40,11 @@ class Flags {
   std::vector<std::string> parse(const std::vector<std::string>& arguments) {
     std::vector<std::string> stack;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      const std::string& argument = arguments[i];
+      std::string argument = arguments[i];
+      if (std::ranges::count(switches_, argument) > 0 && i + 1 < arguments.size() &&
+          !arguments[i + 1].starts_with('-') && !is_command(arguments[i + 1])) {
+        argument += "=" + arguments[++i];
+      }
       // CLI11 would take the next flag for the value of `--name`.
       if (takes_value(argument) && (i + 1 == arguments.size() || arguments[i + 1].starts_with("--"))) {
         throw Error{argument + " needs a value"};
@@ -88,6 +96,7 @@ class Flags {
 
   CLI::App app_;
   std::vector<std::string> with_value_;
+  std::vector<std::string> switches_;  // The word after one is its value, unless that is a flag or a command.
 };
 
 Command find_command(const std::string& word) {
@@ -95,10 +104,6 @@ Command find_command(const std::string& word) {
   for (const auto& [name, command] : kCommands) {
     if (name == word) return command;
     names.emplace_back(name);
-  }
-  if (const std::string lower = to_lower(word);
-      lower == "on" || lower == "off" || lower == "true" || lower == "false") {
-    throw Error{"unexpected argument " + quote(word) + "; a switch takes its value as in --name=" + lower};
   }
   if (word.ends_with(".toml")) throw Error{"unexpected argument " + quote(word) + "; put --config before it"};
   if (word == "help" || word == "version") names = {"--" + word};

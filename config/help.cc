@@ -105,7 +105,8 @@ std::string help_text(const Registry& registry, const Introduction& program) {
          paragraph(
              "Each setting can be a flag (--max-body-size), an environment variable (WEFT_MAX_BODY_SIZE) or "
              "a TOML key (max_body_size), in that order of precedence. Defaults are in brackets. A flag "
-             "marked ... may be repeated. Durations and sizes take units: 250ms, 8MiB. The exit status is 2 "
+             "marked ... may be repeated. A switch, shown with no value, also takes on or off. Durations and "
+             "sizes take units: 250ms, 8MiB. The exit status is 2 "
              "for invalid settings, and 1 for any other failure.") +
          examples_section(program);
 }

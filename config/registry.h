@@ -22,7 +22,7 @@ struct Description {
   /// The heading that it is listed under.
   std::string group = kOwnGroup;
   std::string help;
-  /// Stands for the value in --help: "SIZE". A bool without one is a switch: --demo, or --demo=off.
+  /// Stands for the value in --help: "SIZE". A bool has none: it is a switch, whose flag may omit "on".
   std::string value_name;
   /// Another program's variable, read if nothing else sets this. A bad value there is only a warning.
   std::string fallback_variable;
@@ -67,9 +67,8 @@ class Registry {
  public:
   template <class T>
   void add(const Description& description, T* variable, Syntax<T> syntax = default_syntax<T>()) {
-    const bool is_switch = std::same_as<T, bool> && description.value_name.empty();
     insert({.description = description,
-            .shape = is_switch ? Setting::Shape::kSwitch : Setting::Shape::kScalar,
+            .shape = std::same_as<T, bool> ? Setting::Shape::kSwitch : Setting::Shape::kScalar,
             .store = [variable,
                       parse = std::move(syntax.parse)](std::string_view input) { *variable = parse(input); },
             .current = [variable, print = std::move(syntax.print)] { return print(*variable); }});

@@ -47,6 +47,10 @@ struct Group {
                  std::move(syntax));
   }
 
+  void add_switch(const char* name, bool* variable, const char* help) const {
+    add(name, "", variable, boolean(), help);
+  }
+
   void add_list(const char* name, const char* value_name, std::vector<std::string>* variable,
                 Syntax<std::string> item, const char* help) const {
     registry.add({.name = name, .group = heading, .help = help, .value_name = value_name}, variable,
@@ -76,6 +80,18 @@ void check_endpoint(const std::string& text) try {
   throw Error{reason.what()};
 }
 
+/// One setting for both of the access log's options: "names" sets only the first.
+Syntax<bool> on_off_or_names(bool& has_values) {
+  return {[&has_values](std::string_view input) {
+            const std::optional<bool> is_on = or_word("names", boolean()).parse(input);
+            has_values = is_on.value_or(false);
+            return is_on.value_or(true);
+          },
+          [&has_values](const bool& has_names) {
+            return has_names && !has_values ? Literal{std::string{"names"}} : Literal{has_names};
+          }};
+}
+
 void declare_serving(const Group& group, Settings& settings) {
   group.add("listen", "HOST:PORT", &settings.listen, listen_address(),
             "The address to listen on, or unix:PATH or fd:N; :8080 means all interfaces");
@@ -86,11 +102,13 @@ void declare_serving(const Group& group, Settings& settings) {
   group.add_list("debug-allow", "CIDR", &settings.debug_allow, trimmed_text().checked(check_network),
                  "Networks that may use /debug/*; replaces the default");
   group.add_list("trusted-proxies", "CIDR", &settings.server.trusted_proxies,
-                 trimmed_text().checked(check_proxy), "Peers whose X-Forwarded-* headers are believed");
+                 trimmed_text().checked(check_proxy), "Peers whose X-Forwarded-For and -Proto are believed");
+  group.add_switch("trust-forwarded-host", &settings.server.trust_forwarded_host,
+                   "Believe their X-Forwarded-Host too");
   group.add_list("cors-origin", "ORIGIN", &settings.server.cors_origins, trimmed_text().checked(check_origin),
                  "An origin whose pages may call this server, or * for all");
-  group.add("compress", "on|off", &settings.server.compress, boolean(),
-            "Compress responses with gzip or zstd, and serve precompressed static files");
+  group.add_switch("compress", &settings.server.compress,
+                   "Compress responses with gzip or zstd, and serve precompressed static files");
   group.add("tls-cert", "FILE", &settings.server.tls_cert, trimmed_text(),
             "The PEM certificate and its chain; enables TLS on --listen");
   group.add("tls-key", "FILE", &settings.server.tls_key, trimmed_text(), "The certificate's PEM private key");
@@ -109,10 +127,10 @@ void declare_scheduler(const Group& group, Settings& settings) {
       &settings.runtime.procs, or_sentinel("auto", 0, integer(1, detail::kMaxProcessors)));
   group.add("cpu-limit", "CPUS", &settings.runtime.cpu_limit, or_word("auto", cpus()),
             "The CPU limit, such as 0.5 or 500m; auto reads it from the cgroup");
-  group.add("pacing", "on|off", &settings.runtime.pacing, boolean(),
-            "Spread CPU use over each quota period to avoid kernel throttling");
-  group.add("preemption", "on|off", &settings.runtime.preemption, boolean(),
-            "Preempt a fiber that computes past its time slice");
+  group.add_switch("pacing", &settings.runtime.pacing,
+                   "Spread CPU use over each quota period to avoid kernel throttling");
+  group.add_switch("preemption", &settings.runtime.preemption,
+                   "Preempt a fiber that computes past its time slice");
   group.add("max-threads", "N", &settings.runtime.max_threads, integer(1, kMaxThreads),
             "Maximum number of worker threads");
   group.add("blocking-threads", "N", &settings.runtime.blocking_threads, integer(1, kMaxThreads),
@@ -172,13 +190,14 @@ void declare_logging(const Group& group, Settings& settings) {
   group.add("log-format", "text|json", &settings.log_format,
             choice<LogFormat>({{"text", LogFormat::kText}, {"json", LogFormat::kJson}}),
             "The format of the log, which goes to standard error");
-  group.add("access-log", "", &settings.server.access_log, boolean(), "Log a line for each request");
-  group.add("access-log-query", "on|off", &settings.server.access_log_query, boolean(),
-            "Include each request's query, which may hold a token, in the access log");
+  group.add_switch("access-log", &settings.server.access_log, "Log a line for each request");
+  group.add("access-log-query", "", &settings.server.access_log_query,
+            on_off_or_names(settings.server.access_log_query_values),
+            "Log each request's query: its names, or with on its values too, or with off nothing");
   group.add("slow-request", "DURATION", &settings.server.slow_request, duration_or_off(),
             "Log where the time went for each request that takes longer");
-  group.add("server-timing", "on|off", &settings.server.server_timing, boolean(),
-            "Add a Server-Timing header that says where each request's time went");
+  group.add_switch("server-timing", &settings.server.server_timing,
+                   "Add a Server-Timing header that says where each request's time went");
   group.add("otlp-endpoint", "URL", &settings.otlp_endpoint, trimmed_text().checked(check_endpoint),
             "Post OpenTelemetry spans to URL/v1/traces; if unset, OTEL_EXPORTER_OTLP_ENDPOINT");
   group.add("schedtrace", "DURATION", &settings.schedtrace, duration_or_off(),
@@ -197,10 +216,14 @@ void declare(Registry& registry, Settings& settings) {
 }
 
 std::vector<std::string> warnings_about(const Settings& settings) {
+  std::vector<std::string> warnings;
   // In nginx, 0 means no limit.
   if (settings.server.max_body_size == 0U)
-    return {"max_body_size is 0, so every request with a body gets 413; for no limit, write 'off'"};
-  return {};
+    warnings.emplace_back(
+        "max_body_size is 0, so every request with a body gets 413; for no limit, write 'off'");
+  if (settings.server.trust_forwarded_host && settings.server.trusted_proxies.empty())
+    warnings.emplace_back("trust_forwarded_host has no effect without trusted_proxies");
+  return warnings;
 }
 
 }  // namespace weft::config

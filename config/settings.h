@@ -28,7 +28,7 @@ struct Settings {
   std::string listen = "127.0.0.1:8080";
   std::string admin_listen = "127.0.0.1:8081";
   /// Networks, in the form that detail::Network::parse() accepts.
-  std::vector<std::string> debug_allow{"127.0.0.0/8", "::1"};
+  std::vector<std::string> debug_allow{"127.0.0.1", "::1"};
   Duration shutdown_delay = std::chrono::seconds{0};
 
   log::Level log_level = log::Level::kInfo;

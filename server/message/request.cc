@@ -49,6 +49,7 @@ std::optional<Request::Certificate> Request::client_certificate() const {
 }
 
 std::string_view Request::host() const noexcept {
+  if (!exchange_.environment.options.trust_forwarded_host) return exchange_.head.host;
   const std::string_view host = forwarded(exchange_, "x-forwarded-host");
   return host.empty() || !detail::is_authority(host) ? exchange_.head.host : host;
 }
@@ -88,6 +89,8 @@ std::optional<std::string_view> Request::cookie(std::string_view name) const {
     if (!detail::same_name(each.name, "cookie")) continue;
     for (std::string_view rest = each.value; !rest.empty();) {
       std::string_view pair = detail::take_until(rest, ';');
+      // A browser sends a cookie that has no name as its value alone.
+      if (pair.find('=') == std::string_view::npos) continue;
       if (detail::trim(detail::take_until(pair, '=')) != name) continue;
       std::string_view value = detail::trim(pair);
       if (value.size() >= 2 && value.front() == '"' && value.back() == '"')

@@ -1,4 +1,5 @@
 // The headers that a Response builds from users' text: cookies, redirects and the names of downloads.
+#include <algorithm>
 #include <cctype>
 #include <stdexcept>
 #include <string>
@@ -36,6 +37,19 @@ void check_cookie(std::string_view name, const Response::CookieOptions& options)
     throw std::invalid_argument("a __Host- cookie must have the path '/' and no domain");
 }
 
+// Any peer is believed, since a false claim only makes its own cookies stricter.
+bool claims_https(const Header& header) noexcept {
+  if (detail::same_name(header.name, "x-forwarded-proto"))
+    return detail::list_contains(header.value, "https") || detail::list_contains(header.value, "wss");
+  if (!detail::same_name(header.name, "forwarded")) return false;
+  for (std::string_view rest = header.value; !rest.empty();) {
+    const std::string_view pairs = detail::take_until(rest, ';');
+    if (detail::list_contains(pairs, "proto=https") || detail::list_contains(pairs, "proto=\"https\""))
+      return true;
+  }
+  return false;
+}
+
 const char* same_site_name(Response::SameSite same_site) noexcept {
   if (same_site == Response::SameSite::kStrict) return "Strict";
   return same_site == Response::SameSite::kNone ? "None" : "Lax";
@@ -71,7 +85,9 @@ Response& Response::cookie(std::string_view name, std::string_view value, const 
   if (!options.domain.empty()) line.append("; Domain=").append(options.domain);
   if (options.max_age)
     line += "; Max-Age=" + std::to_string(std::max(*options.max_age, std::chrono::seconds{0}).count());
-  if (options.secure.value_or(exchange_.request.is_secure()) || options.same_site == SameSite::kNone ||
+  const Request& request = exchange_.request;
+  const bool is_https = request.is_secure() || std::ranges::any_of(request.headers(), claims_https);
+  if (options.secure.value_or(is_https) || options.same_site == SameSite::kNone ||
       has_cookie_prefix(name, "__Host-") || has_cookie_prefix(name, "__Secure-"))
     line += "; Secure";
   if (options.http_only) line += "; HttpOnly";

@@ -3,6 +3,7 @@ target_sources(
   PRIVATE callback_context.cc
   cors_policy.cc
           counters.cc
+          credentials.cc
           frozen_router.cc
           handler_call.cc
           pipeline.cc

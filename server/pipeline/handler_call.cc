@@ -10,6 +10,7 @@
 
 #include "server/message/status.h"
 #include "server/message/syntax.h"
+#include "server/pipeline/credentials.h"
 #include "server/pipeline/server_span.h"
 
 namespace weft::detail {
@@ -86,7 +87,8 @@ Outcome answer_cancellation(Exchange& exchange, Cause cause) {
 bool admit(Exchange& exchange) {
   if (const std::string& header = exchange.environment.options.tenant_header; !header.empty()) {
     const std::string_view tenant = exchange.request.header(header).value_or("");
-    if (!tenant.empty()) exchange.context.set_tenant(tenant);
+    if (!tenant.empty())
+      exchange.context.set_tenant(is_credential({header, tenant}) ? credential_digest(tenant) : tenant);
   }
   const Admission admission = exchange.context.admit();
   if (admission == Admission::kInterrupted) throw_callers_interruption();

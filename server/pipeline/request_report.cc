@@ -7,6 +7,7 @@
 
 #include <weft/log.h>
 
+#include "server/message/syntax.h"
 #include "server/pipeline/handler_call.h"
 
 namespace weft::detail {
@@ -21,6 +22,16 @@ RequestId id_of(const Exchange& exchange) noexcept {
 
 std::string_view without_query(std::string_view target) noexcept {
   return target.substr(0, target.find('?'));
+}
+
+/// As "/find?text&page".
+std::string without_query_values(std::string_view target) {
+  std::string shown{take_until(target, '?')};
+  for (char separator = '?'; !target.empty(); separator = '&') {
+    std::string_view pair = take_until(target, '&');
+    shown.append(1, separator).append(take_until(pair, '='));
+  }
+  return shown;
 }
 
 log::LineIds log_ids_of(const RequestRecord& record) {
@@ -59,11 +70,18 @@ RequestRecord make_record(const Exchange& exchange, int status) {
 }
 
 void log_access(const Exchange& exchange, const RequestRecord& record) {
-  const std::string_view target = exchange.head.target.origin_form;
+  const http::ServerOptions& options = exchange.environment.options;
+  std::string_view target = exchange.head.target.origin_form;
+  std::string shortened;
+  if (!options.access_log_query) {
+    target = without_query(target);
+  } else if (!options.access_log_query_values && target.find('?') != std::string_view::npos) {
+    target = shortened = without_query_values(target);
+  }
   log::write_for(
       log_ids_of(record), log::Level::kInfo, "request",
       {{"method", exchange.head.method},
-       {"target", exchange.environment.options.access_log_query ? target : without_query(target)},
+       {"target", target},
        {"route", record.route},
        {"status", record.status},
        {"bytes", exchange.reply.sent + exchange.reply.content().size()},

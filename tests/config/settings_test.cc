@@ -175,7 +175,8 @@ TEST_F(WeftSettings, ACommandMayComeBeforeOrAfterFlags) {
   EXPECT_EQ(run({"--demo", "config"}).command, Command::kConfig);
   EXPECT_TRUE(demo);
   EXPECT_THAT(refusal({"config", "health"}), HasSubstr("unexpected argument 'health'"));
-  EXPECT_THAT(refusal({"--demo", "off"}), HasSubstr("--name=off"));
+  EXPECT_EQ(run({"--demo", "off", "config"}).command, Command::kConfig);
+  EXPECT_FALSE(demo);
 }
 
 TEST_F(WeftSettings, JsonAndRootBelongToLimits) {

@@ -183,3 +183,20 @@ def test_the_first_line_says_which_procs_and_why(start):
     assert (line["procs"], line["procs_from"], line["cpu_limit"]) == (3, "WEFT_PROCS", 0.5)
     assert server.metric("weft_sched_procs") == 3
     server.await_line("procs is above the CPU limit")
+
+
+def test_every_switch_takes_the_same_forms():
+    def settings(*flags):
+        result = run(*flags)
+        assert result.returncode == 0, result.stderr
+        return tomllib.loads(result.stdout)
+
+    defaults = settings("config")
+    keys = [key for key, value in defaults.items() if isinstance(value, bool)] + ["access_log_query"]
+    flags = ["--" + key.replace("_", "-") for key in keys]
+    for value, word in ((True, "on"), (False, "No")):
+        wanted = defaults | dict.fromkeys(keys, value)
+        assert settings(*(each for flag in flags for each in (flag, word)), "config") == wanted
+        assert settings("config", *(f"{flag}={word}" for flag in flags)) == wanted
+    assert settings(*flags, "config") == defaults | dict.fromkeys(keys, True)
+    assert "--compress: bad value 'maybe'" in run("config", "--compress", "maybe").stderr

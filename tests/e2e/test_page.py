@@ -79,7 +79,7 @@ def test_only_allowed_peers_get_in_but_probes_are_open_to_all(start):
         ("[::1]", "::1", None, 200),
         ("[::1]", "::1", "::/127", 200),
         ("[::1]", "::1", "0.0.0.0/0", 403),
-        (f"[::ffff:{HOST}]", OTHER, None, 200),
+        (f"[::ffff:{HOST}]", HOST, None, 200),
         (f"[::ffff:{HOST}]", OTHER, HOST, 403),
         (HOST, OTHER, "::ffff:127.0.0.0/126", 200),
         (HOST, HOST, "::1", 403),

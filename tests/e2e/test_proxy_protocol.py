@@ -53,7 +53,12 @@ def test_redirects_to_the_upstream_become_public(start, upstream):
     [
         ([], ["UPSTREAM", "http", "shop.test"]),
         (["--proxy-keep-host"], ["shop.test", "http", "shop.test"]),
-        (["--proxy-keep-host", f"--trusted-proxies={HOST}"], ["www.test", "https", "www.test"]),
+        (["--proxy-keep-host", f"--trusted-proxies={HOST}"], ["shop.test", "https", "shop.test"]),
+        (["--proxy-keep-host", "--trust-forwarded-host"], ["shop.test", "http", "shop.test"]),
+        (
+            ["--proxy-keep-host", f"--trusted-proxies={HOST}", "--trust-forwarded-host"],
+            ["www.test", "https", "www.test"],
+        ),
     ],
 )
 def test_the_public_host_and_scheme_are_believed_only_from_trusted_proxies(

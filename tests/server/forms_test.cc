@@ -163,6 +163,27 @@ TEST(Cookies, OptionsBecomeAttributesAndBadOnesThrow) {
                                      "__Host-b=2; Path=/; Secure; HttpOnly; SameSite=Strict"));
 }
 
+TEST(Cookies, OneWithoutANameHidesNoOther) {
+  Site site{"Http1", only([](Request& request, Response& response) {
+              response.text(request.cookie("session").value_or("none"));
+            })};
+  EXPECT_EQ(site.visit()->get("/", {{"cookie", "session; session=real"}}).body, "real");
+  EXPECT_EQ(site.visit()->get("/", {{"cookie", "session"}}).body, "none");
+}
+
+TEST(Cookies, AnyPeersClaimOfHttpsMakesThemSecure) {
+  Site site{"Http1", only([](Request& request, Response& response) {
+              EXPECT_FALSE(request.is_secure());
+              response.cookie("a", "1");
+            })};
+  const auto is_secure = [&](const char* name, const char* value) {
+    return site.visit()->get("/", {{name, value}}).header("set-cookie")->find("Secure") != std::string::npos;
+  };
+  EXPECT_TRUE(is_secure("x-forwarded-proto", "HTTPS, http"));
+  EXPECT_TRUE(is_secure("forwarded", "for=192.0.2.1;proto=https, for=10.0.0.1"));
+  EXPECT_FALSE(is_secure("x-forwarded-proto", "http"));
+}
+
 TEST(Redirects, UsersTextAddsNoHeaderAndNoHost) {
   Site site{"Http1", only([](Request& request, Response& response) {
               EXPECT_THROW(response.redirect("/", 200), std::invalid_argument);

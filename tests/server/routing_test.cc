@@ -259,7 +259,8 @@ TEST(TrustedProxies, OnlyWhatTheyAppendedIsBelieved) {
                   std::string{request.host()});
   });
   const auto seen = [&](const ClientHeaders& headers, const char* trusted = "127.0.0.1") {
-    return call(routes, {.url = "/", .headers = headers}, {.trusted_proxies = {trusted, "10.0.0.0/8"}})
+    return call(routes, {.url = "/", .headers = headers},
+                {.trusted_proxies = {trusted, "10.0.0.0/8"}, .trust_forwarded_host = true})
         .body();
   };
   const ClientHeaders all{{"X-Forwarded-For", "192.0.2.1, 192.0.2.2"},

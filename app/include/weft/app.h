@@ -51,7 +51,7 @@ class Settings {
   Settings(const Settings&) = delete;
   Settings& operator=(const Settings&) = delete;
 
-  /// A switch: --name, or --name=off.
+  /// A switch: --name, --name off or --name=off.
   void add(const Setting& setting, bool& variable);
   void add(const Setting& setting, std::string& variable);
   /// A list: a repeated flag, a comma-separated environment variable, or a TOML array.

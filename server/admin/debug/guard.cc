@@ -38,6 +38,19 @@ void require_peer(const http::Request& request, const std::vector<Network>& allo
   throw http::Error{403, "/debug/ is closed to " + peer + ". --debug-allow says who may use it."};
 }
 
+// A proxy or a sidecar at an allowed address would otherwise let all of its clients in.
+void require_direct(const http::Request& request) {
+  constexpr std::string_view kPrefix = "x-forwarded-";
+  for (const http::Header& each : request.headers()) {
+    if (same_name(each.name.substr(0, kPrefix.size()), kPrefix) ||
+        list_contains("forwarded, via, x-real-ip", each.name)) {
+      throw http::Error{403, "/debug/ answers no forwarded request, and this one has " +
+                                 std::string{each.name} +
+                                 ". Connect to the admin listener itself, or through a tunnel."};
+    }
+  }
+}
+
 // Prevents DNS rebinding: the owner of a host name can point it at loopback, which gives their page our
 // origin.
 void require_plain_host(const http::Request& request) {
@@ -64,12 +77,13 @@ http::Middleware debug_guard(std::vector<Network> allowed) {
   return [allowed = std::move(allowed)](http::Request& request, http::Response& response,
                                         const http::Handler& next) {
     if (request.path().starts_with("/debug") || request.route().starts_with("/debug")) {
-      require_peer(request, allowed);
-      require_plain_host(request);
-      require_own_origin(request);
       response.header("Content-Security-Policy", kContentPolicy)
           .header("X-Content-Type-Options", "nosniff")
           .header("Cache-Control", "no-store");
+      require_peer(request, allowed);
+      require_direct(request);
+      require_plain_host(request);
+      require_own_origin(request);
     }
     next(request, response);
   };

@@ -29,7 +29,8 @@ struct Header {
 };
 
 /// Throw this from a handler to respond with `status`, and with `message` as the body. Headers that are
-/// already set, such as WWW-Authenticate, are kept, except those that describe the body or its caching.
+/// already set, such as WWW-Authenticate, are kept, except those that describe the body. Cache-Control keeps
+/// its restrictions, and a lifetime becomes no-store.
 class Error : public std::runtime_error {
  public:
   /// Throws std::invalid_argument unless the status is from 400 to 599.
@@ -92,8 +93,8 @@ class Request {
   std::string_view path() const noexcept;
   /// As "HTTP/1.1".
   std::string_view version() const noexcept;
-  /// The host, and port if any, that the client asked for. It may be empty under HTTP/1.0. A trusted
-  /// proxy's X-Forwarded-Host overrides it.
+  /// The host, and port if any, that the client asked for. It may be empty under HTTP/1.0. With
+  /// ServerOptions::trust_forwarded_host, a trusted proxy's X-Forwarded-Host overrides it.
   std::string_view host() const noexcept;
   /// The other end of the connection, such as "127.0.0.1:50000", or "unix:" on a Unix socket.
   std::string peer_address() const;
@@ -138,6 +139,9 @@ class Request {
   // too large, and 408 for one that is too slow. `body` also throws Error with 503 if memory is short. Both
   // keep reading after the client has half-closed, although a half-close ends the context. They may return
   // data that has already arrived without checking for cancellation.
+  //
+  // They give the bytes that were sent. `form`, `multipart` and read_json undo a Content-Encoding of gzip,
+  // deflate or zstd, and throw Error with 415 for any other. The size limit also holds for what they decode.
 
   /// The whole body, except what `read` has consumed. Later calls return the same view.
   std::string_view body();
@@ -176,8 +180,9 @@ class Response {
     std::string_view path = "/";
     /// By default only this host gets the cookie, and not its subdomains.
     std::string_view domain{};
-    /// By default, whether Request::is_secure. Always true where browsers require it: with SameSite::kNone,
-    /// and for a name that begins with "__Host-" or "__Secure-".
+    /// By default true if Request::is_secure, or if any peer's X-Forwarded-Proto or Forwarded says https.
+    /// Always true where browsers require it: with SameSite::kNone, and for a name that begins with "__Host-"
+    /// or "__Secure-".
     std::optional<bool> secure{};
     bool http_only = true;
     SameSite same_site = SameSite::kLax;

@@ -68,7 +68,7 @@ struct ServerOptions {
   /// Logs a line for each request.
   bool access_log = false;
 
-  /// The peers whose X-Forwarded-For, -Proto and -Host headers are believed: networks such as "10.0.0.0/8",
+  /// The peers whose X-Forwarded-For and -Proto headers are believed: networks such as "10.0.0.0/8",
   /// single addresses, and "unix:" for every peer on a Unix socket. See Request::client_address.
   std::vector<std::string> trusted_proxies{};
   /// Origins whose pages may call every route, without credentials. For more control, use http::cors.
@@ -84,15 +84,21 @@ struct ServerOptions {
   /// Puts http::compress() around every route.
   bool compress = false;
   /// Requests with the same value of this header share the CPU as one tenant. Clients can choose any value,
-  /// so name only a header that a gateway sets. See also weft::Tenant.
+  /// so name only a header that a gateway sets. A credential, such as X-Api-Key, is shown only as a hash. See
+  /// also weft::Tenant.
   std::string tenant_header{};
 
   /// Adds a Server-Timing header with the phases of Request::timing. Any client can then see them.
   bool server_timing = false;
   /// Logs a warning, with the phases, for each request that takes longer than this.
   std::optional<Duration> slow_request{};
-  /// Whether the access log has each request's query, which may hold a token.
+  /// Whether the access log has the names in each request's query.
   bool access_log_query = true;
+  /// Whether it also has their values, which may be tokens.
+  bool access_log_query_values = false;
+
+  /// Believes the X-Forwarded-Host of `trusted_proxies`. Many proxies pass on whatever the client sent in it.
+  bool trust_forwarded_host = false;
 };
 
 /// Serves HTTP/1.0, 1.1 and 2 on one or more listeners, with a fiber for each connection.
