@@ -55,14 +55,14 @@ int main(int argc, char** argv) {
       .name = "weft",
       .version = WEFT_VERSION,
       .description =
-          "An HTTP server on a Go-style fiber scheduler. It answers /plaintext, /json and /echo, and can "
+          "An HTTP server on a Go-style fiber scheduler. It answers /plaintext and /json, and can "
           "serve files and forward to other servers.",
       .examples = {
           {"weft --demo --procs 1", "Try the /demo/* routes, and watch them at http://127.0.0.1:8081/debug/"},
           {"weft --static /=./public --proxy /api=http://127.0.0.1:9000",
            "Serve a directory, and forward /api to another server"}}};
   program.settings = [&](weft::app::Settings& settings) {
-    settings.add({.name = "demo", .help = "Add the /demo/* routes"}, demo);
+    settings.add({.name = "demo", .help = "Add /echo and the /demo/* routes"}, demo);
     settings.add(
         {.name = "proxy", .help = "Forward the paths under PREFIX to URL", .value_name = "PREFIX=URL"},
         proxies);
@@ -79,7 +79,7 @@ int main(int argc, char** argv) {
     trim_each(proxies);
     trim_each(directories);
     weft::handlers::add_basic_routes(routes, proxies);
-    if (demo) weft::handlers::add_demo_routes(routes);
+    if (demo) weft::handlers::add_demo_routes(routes, proxies);
     proxy_options.timeout = proxy_timeout.value_or(weft::Duration::max());
     if (proxy_options.timeout <= weft::Duration::zero())
       throw std::invalid_argument("proxy_timeout must be positive, or off");

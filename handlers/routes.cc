@@ -4,21 +4,25 @@
 #include <string_view>
 
 namespace weft::handlers {
+namespace {
 
-void add_basic_routes(http::Router& routes, std::span<const std::string> proxies) {
-  const auto is_ours = [&](std::string_view path) {
-    return std::ranges::none_of(proxies, [&](std::string_view mapping) {
-      const std::string_view prefix = mapping.substr(0, mapping.find('='));
-      const std::string_view bare = prefix.substr(0, prefix.find_last_not_of('/') + 1);
-      return bare.empty() || bare == path;
-    });
-  };
-  if (is_ours("/plaintext")) routes.get("/plaintext", plaintext);
-  if (is_ours("/json")) routes.get("/json", json);
-  if (is_ours("/echo")) routes.post("/echo", echo).put("/echo", echo);
+bool is_ours(std::string_view path, std::span<const std::string> proxies) {
+  return std::ranges::none_of(proxies, [&](std::string_view mapping) {
+    const std::string_view prefix = mapping.substr(0, mapping.find('='));
+    const std::string_view bare = prefix.substr(0, prefix.find_last_not_of('/') + 1);
+    return bare.empty() || bare == path;
+  });
 }
 
-void add_demo_routes(http::Router& routes) {
+}  // namespace
+
+void add_basic_routes(http::Router& routes, std::span<const std::string> proxies) {
+  if (is_ours("/plaintext", proxies)) routes.get("/plaintext", plaintext);
+  if (is_ours("/json", proxies)) routes.get("/json", json);
+}
+
+void add_demo_routes(http::Router& routes, std::span<const std::string> proxies) {
+  if (is_ours("/echo", proxies)) routes.post("/echo", echo).put("/echo", echo);
   routes.get("/demo/sleep", sleep);
   routes.get("/demo/spawn", spawn);
   routes.get("/demo/cpu", cpu);

@@ -10,8 +10,8 @@ namespace weft::handlers {
 
 /// It leaves out those whose paths one of the proxy's mappings forwards.
 void add_basic_routes(http::Router& routes, std::span<const std::string> proxies);
-/// With these, any client can load the server.
-void add_demo_routes(http::Router& routes);
+/// With these, any client can load the server. A mapping replaces /echo in the same way.
+void add_demo_routes(http::Router& routes, std::span<const std::string> proxies);
 /// Those of the demo that share a broadcast.
 void add_realtime_routes(http::Router& routes);
 

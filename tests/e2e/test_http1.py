@@ -14,7 +14,7 @@ def test_every_byte_level_case_passes(start):
         sys.executable,
         cases / "http1_check.py",
         "--port",
-        str(start().port),
+        str(start("--demo").port),
         cases / "http1_cases.json",
     ]
     result = subprocess.run(command, capture_output=True, text=True)
@@ -72,14 +72,14 @@ def test_a_slow_head_gets_408(start):
 
 
 def test_size_limits_follow_their_flags(start):
-    server = start("--max-body-size=1KiB", "--max-header-size=1KiB")
+    server = start("--demo", "--max-body-size=1KiB", "--max-header-size=1KiB")
     assert server.connect().send("/echo", "PUT", bytes(1024)).answer().body == bytes(1024)
     assert server.connect().send("/echo", "PUT", bytes(1025)).answer().status == 413
     assert server.get("/" + "a" * 2000).status == 414
 
 
 def test_a_body_limit_of_off_takes_any_body(start):
-    server, body = start("--max-body-size=off"), bytes(9 << 20)
+    server, body = start("--demo", "--max-body-size=off"), bytes(9 << 20)
     assert server.connect().send("/echo", "PUT", body).answer().body == body
 
     # The largest length that can be stated must not wrap around to an empty body.
@@ -90,7 +90,7 @@ def test_a_body_limit_of_off_takes_any_body(start):
 
 
 def test_a_body_limit_of_zero_takes_no_body_and_says_so(start):
-    server = start("--max-body-size=0")
+    server = start("--demo", "--max-body-size=0")
     assert server.connect().send("/echo", "PUT", b"x").answer().status == 413
     assert server.lines("level=warn.*max_body_size.*'off'")
 

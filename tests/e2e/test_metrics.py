@@ -21,7 +21,7 @@ LABELLED = {
     ("weft_fibers", "state"): "running runnable waiting blocked hibernating",
     ("weft_blocking_calls", "state"): "busy queued",
     ("weft_http_connections", "state"): "idle active",
-    ("weft_http_request_duration_seconds_count", "route"): "/plaintext /json /echo unmatched",
+    ("weft_http_request_duration_seconds_count", "route"): "/plaintext /json unmatched",
     ("weft_context_cancellations_total", "cause"): (
         "client_gone deadline request_done sibling_failed shutdown explicit"
     ),

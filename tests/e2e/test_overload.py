@@ -28,7 +28,7 @@ def test_a_queue_too_long_gets_503s_until_it_has_passed(start):
 
 @unsanitized
 def test_an_upload_without_room_gets_503_while_one_with_room_finishes(start):
-    server, size = start("--max-memory=100MiB", "--max-body-size=1GiB"), 50 << 20
+    server, size = start("--demo", "--max-memory=100MiB", "--max-body-size=1GiB"), 50 << 20
     head = f"POST /echo HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {size}\r\n\r\n".encode()
     first, second = server.connect(), server.connect()
     first.socket.sendall(head + bytes(size // 2))  # More than the sockets hold, so the handler is reading.
@@ -41,7 +41,7 @@ def test_an_upload_without_room_gets_503_while_one_with_room_finishes(start):
 
 
 def test_a_body_that_drips_gets_408(start):
-    server = start("--body-timeout=300ms", "--min-body-rate=1KiB")
+    server = start("--demo", "--body-timeout=300ms", "--min-body-rate=1KiB")
     client = server.connect()
     client.socket.sendall(f"POST /echo HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: 1000\r\n\r\n".encode())
     for _ in range(999):
@@ -53,7 +53,7 @@ def test_a_body_that_drips_gets_408(start):
 
 
 def test_a_client_that_never_reads_is_cut_off(start):
-    server = start("--write-timeout=100ms")
+    server = start("--demo", "--write-timeout=100ms")
     with socket.socket() as client:
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         client.settimeout(PATIENCE)

@@ -13,11 +13,12 @@ def test_the_basic_routes_answer_and_the_demos_are_off(start):
         "application/json",
         '{"message":"Hello, World!"}',
     )
-    assert server.connect().send("/echo", "POST", b"\0abc").answer().body == b"\0abc"
+    assert server.connect().send("/echo", "POST", b"\0abc").answer().status == 404
     assert server.get("/demo/sleep?ms=1").status == 404
 
 
 def test_the_demos_do_what_they_say(demo):
+    assert demo.connect().send("/echo", "POST", b"\0abc").answer().body == b"\0abc"
     assert demo.get("/demo/sleep?ms=20").json()["elapsed_ms"] >= 20
     assert demo.get("/demo/spawn?n=200&ms=5").json()["finished"] == 200
     assert demo.get("/demo/block?ms=20").json() == {"interrupted": False}

@@ -39,7 +39,7 @@ def output_of(*command, send: bytes = b"") -> bytes:
 
 @pytest.mark.parametrize("version", ["1.1", "2"])
 def test_curl_echoes_a_large_body_under_an_rsa_chain(start, authority, version):
-    server, body = start(*authority.issue(key="rsa:2048").flags), os.urandom(3 << 20)
+    server, body = start("--demo", *authority.issue(key="rsa:2048").flags), os.urandom(3 << 20)
     curl = ["curl", "-sSf", "--noproxy", "*", f"--http{version}", "--cacert", authority.ca_file]
     curl += ["-w", "%{http_version}", "--data-binary", "@-", f"https://{HOST}:{server.port}/echo"]
     assert output_of(*curl, send=body) == body + version.encode()
