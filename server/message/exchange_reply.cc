@@ -22,6 +22,14 @@ bool is_from_event_source(const http::Request& request) noexcept {
   return request.method() == "GET" && request.header("accept") == "text/event-stream";
 }
 
+// For the errors that the server chooses. Middleware has had no say in them, or its say cannot be read
+// safely.
+void forbid_storing(ResponseState& error) {
+  const std::string_view rules = error.header("cache-control").value_or("");
+  if (list_contains(rules, "no-store")) return;
+  error.set_header("Cache-Control", rules.empty() ? "no-store" : std::string{rules} + ", no-store");
+}
+
 }  // namespace
 
 void Exchange::add_filter(std::unique_ptr<ResponseFilter> filter) {
@@ -106,8 +114,7 @@ std::optional<Upgraded> Exchange::switch_protocols() { return std::nullopt; }
 void Exchange::answer_with_error(int status, std::string_view message, bool is_refusal) {
   reply.replace_with_error(status, message);
   if (reply.started) return;
-  if (refusal || is_refusal)
-    reply.set_header("Cache-Control", "no-store");  // No middleware may have had a say.
+  if (refusal || is_refusal || status == kTimedOut.status) forbid_storing(reply);
   if (route->on_error && !has_substitute_.load(std::memory_order_relaxed)) call_on_error(reply, message);
   if (status != 503 || !is_refusal || !is_from_event_source(request)) return;
   reply.replace_with_error(200, {});
@@ -122,7 +129,7 @@ void Exchange::answer_with_error(int status, std::string_view message, bool is_r
 const ResponseState& Exchange::make_substitute(Refusal failure) {
   substitute_ = std::make_unique<ResponseState>();
   substitute_->replace_with_error(failure.status, failure.message);
-  substitute_->set_header("Cache-Control", "no-store");  // The reply's own rules cannot be read safely.
+  forbid_storing(*substitute_);
   has_substitute_.store(true, std::memory_order_relaxed);
   if (route->on_error) call_on_error(*substitute_, failure.message);
   run_hooks(*substitute_);
