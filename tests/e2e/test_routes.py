@@ -1,8 +1,9 @@
+import gzip
 import resource
 from pathlib import Path
 
 import pytest
-from harness import FOREVER, unsanitized
+from harness import FOREVER, HOST, unsanitized
 
 
 def test_the_basic_routes_answer_and_the_demos_are_off(start):
@@ -73,3 +74,14 @@ def test_the_504_goes_out_while_the_handler_is_still_busy(start, route):
     if route != "sleep":
         server.expect_abandoned_fibers()
         server.await_metric("weft_fibers_orphaned_by_site", 1, route=f"/demo/{route}")
+
+
+def test_the_proxy_passes_a_coded_body_on_untouched(start, demo):
+    proxy, body = start(f"--proxy=/up=http://{HOST}:{demo.port}"), gzip.compress(b"a=1")
+    for coding in ("gzip", "br"):
+        client = proxy.connect()
+        head = (
+            f"POST /up/echo HTTP/1.1\r\nHost: a\r\nContent-Encoding: {coding}\r\nContent-Length: {len(body)}"
+        )
+        client.socket.sendall(head.encode() + b"\r\n\r\n" + body)
+        assert client.answer().body == body
