@@ -11,9 +11,11 @@ namespace weft::detail {
 
 SchedulerStats read_stats(RuntimeState& runtime) {
   Scheduler& scheduler = runtime.scheduler();
+  const AdmissionCounts& admission = scheduler.admission_counts();
   SchedulerStats stats{.procs = scheduler.procs(),
                        .workers = scheduler.dispatcher().counts(),
                        .global_queue = scheduler.global_queue().size(),
+                       .admission_queue = static_cast<std::size_t>(admission.waiting.load()),
                        .guarded_stacks = scheduler.stacks().count(true),
                        .unguarded_stacks = scheduler.stacks().count(false),
                        .blocking_busy = runtime.blocking_pool().busy(),
@@ -23,7 +25,9 @@ SchedulerStats read_stats(RuntimeState& runtime) {
                        .steals = scheduler.total(Count::kSteals),
                        .poll_events = scheduler.total(Count::kPollEvents),
                        .paced = scheduler.pacer().paced(),
-                       .latency = Histogram<kLatencyBounds>::empty_totals()};
+                       .latency = Histogram<kLatencyBounds>::empty_totals(),
+                       .admission_waits = Histogram<kLatencyBounds>::empty_totals()};
+  admission.waits.add_to(stats.admission_waits);
   for (std::size_t i = 0; i < kCauses; ++i) {
     stats.cancellations[i] = scheduler.total(cancellations(static_cast<Cause>(i + 1)));
   }
@@ -48,17 +52,21 @@ SchedulerStats read_stats(RuntimeState& runtime) {
   return stats;
 }
 
+std::vector<TenantUsage> take_recent_tenant_usage(Runtime& runtime) {
+  return RuntimeState::of(runtime).scheduler().tenants().take_usage(kPageReader);
+}
+
 std::string trace_line(const SchedulerStats& stats, Duration uptime) {
   const WorkerCounts& workers = stats.workers;
   return fmt::format(
       "SCHED {}ms: gomaxprocs={} idleprocs={} threads={} spinningthreads={} needspinning={:d} idlethreads={} "
       "runqueue={} [ {} ] fibers={} hibernating={} blocked={} background={} timers={} steals={} "
-      "preemptions={} "
-      "handoffs={} paced={}ms",
+      "preemptions={} handoffs={} paced={}ms admission={}",
       uptime / 1ms, stats.procs, workers.idle_procs, workers.threads, workers.searching, workers.wake_pending,
-      workers.spare, stats.global_queue + workers.returning, fmt::join(stats.local_queues, " "),
-      stats.fibers.total, stats.fibers.hibernating, stats.fibers.blocked, workers.background, stats.timers,
-      stats.steals, workers.preemptions, workers.handoffs, stats.paced / 1ms);
+      workers.spare, stats.global_queue + workers.returning + stats.admission_queue,
+      fmt::join(stats.local_queues, " "), stats.fibers.total, stats.fibers.hibernating, stats.fibers.blocked,
+      workers.background, stats.timers, stats.steals, workers.preemptions, workers.handoffs,
+      stats.paced / 1ms, stats.admission_queue);
 }
 
 }  // namespace weft::detail

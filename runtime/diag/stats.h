@@ -8,6 +8,7 @@
 #include "runtime/base/counter.h"
 #include "runtime/sched/dispatcher.h"
 #include "runtime/sched/processor.h"
+#include "runtime/sched/tenant_table.h"
 
 namespace weft::detail {
 
@@ -28,6 +29,8 @@ struct SchedulerStats {
   WorkerCounts workers;
   std::size_t global_queue = 0;
   std::vector<std::uint32_t> local_queues;
+  /// Requests that wait to start.
+  std::size_t admission_queue = 0;
   Fibers fibers;
   std::uint64_t timers = 0;
   std::size_t guarded_stacks = 0;
@@ -43,9 +46,13 @@ struct SchedulerStats {
   std::array<std::uint64_t, kCauses> cancellations{};
   Duration paced{};
   HistogramTotals latency;
+  HistogramTotals admission_waits;
 };
 
 SchedulerStats read_stats(RuntimeState& runtime);
+
+/// What each tenant has used since the last call. It takes nothing away from the metrics.
+std::vector<TenantUsage> take_recent_tenant_usage(Runtime& runtime);
 
 /// The line of Go's GODEBUG=schedtrace, with our own fields after it.
 std::string trace_line(const SchedulerStats& stats, Duration uptime);

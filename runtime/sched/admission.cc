@@ -80,9 +80,14 @@ class QueuedRequest {
 
   Admission run() noexcept {
     if (!join()) return refuse(usage_, Refusal::kQueueTime);
+    AdmissionCounts& counts = self_.scheduler().admission_counts();
+    const TimePoint joined = now();
     ++usage_.route->queued;
+    ++counts.waiting;
     const WaitEnd end = wait_and_note_pacing();
+    --counts.waiting;
     --usage_.route->queued;
+    counts.waits.observe_shared(now() - joined);
 
     if (end != WaitEnd::kReady) dispatcher_.leave_queue(entry_);
     if (end == WaitEnd::kTimeout && is_surely_costly(group_)) return refuse(usage_, Refusal::kQueueTime);

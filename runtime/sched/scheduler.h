@@ -32,6 +32,13 @@
 
 namespace weft::detail {
 
+/// The requests that wait to start, which are in no run queue. Any thread may read and write it.
+struct AdmissionCounts {
+  std::atomic<int> waiting{0};
+  /// Each wait that has ended, whether or not the request then started.
+  Histogram<kLatencyBounds> waits;
+};
+
 enum class Placement {
   kNext,  ///< In the run-next slot, so that it finds its waker's data in the cache.
   kLast,
@@ -78,6 +85,7 @@ class Scheduler {
   Poller& poller() noexcept { return poller_; }
   TenantTable& tenants() noexcept { return tenants_; }
   Pacer& pacer() noexcept { return pacer_; }
+  AdmissionCounts& admission_counts() noexcept { return admission_counts_; }
   Tracer& tracer() noexcept { return tracer_; }
   StackPool& stacks() noexcept { return stacks_; }
 
@@ -106,6 +114,7 @@ class Scheduler {
   alignas(kCacheLine) Tracer tracer_;
   alignas(kCacheLine) TenantTable tenants_;
   alignas(kCacheLine) Dispatcher dispatcher_;
+  alignas(kCacheLine) AdmissionCounts admission_counts_;
   alignas(kCacheLine) Counts outside_counts_;  // For threads without a processor.
   std::atomic<std::uint64_t> last_id_{0};
   std::atomic<int> foreign_wakers_{0};  // Threads without a processor that are in ready().

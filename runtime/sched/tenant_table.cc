@@ -78,24 +78,26 @@ TenantSlot* TenantTable::find_or_replace(Set& set, std::string_view name) {
   }
   if (!victim) return nullptr;
 
-  const TenantUsage unreported = take_usage_of(*victim);
-  set.forgotten.cpu += unreported.cpu;
-  set.forgotten.refusals += unreported.refusals;
+  for (const UsageReader reader : {kMetricsReader, kPageReader}) {
+    const TenantUsage unreported = take_usage_of(*victim, reader);
+    set.forgotten[reader].cpu += unreported.cpu;
+    set.forgotten[reader].refusals += unreported.refusals;
+  }
   victim->name_ = name;
   victim->weight = 1;
   for (TenantSlot::Group& group : victim->groups_) group.route = nullptr;
   return victim;
 }
 
-TenantUsage TenantTable::take_usage_of(TenantSlot& slot) noexcept {
+TenantUsage TenantTable::take_usage_of(TenantSlot& slot, UsageReader reader) noexcept {
   const std::uint64_t cpu = slot.cpu.value();
   const std::uint64_t refusals = slot.refusals.value();
   return {.name = {},
-          .cpu = Duration{cpu - std::exchange(slot.reported_cpu_, cpu)},
-          .refusals = refusals - std::exchange(slot.reported_refusals_, refusals)};
+          .cpu = Duration{cpu - std::exchange(slot.reported_cpu_[reader], cpu)},
+          .refusals = refusals - std::exchange(slot.reported_refusals_[reader], refusals)};
 }
 
-std::vector<TenantUsage> TenantTable::take_usage() {
+std::vector<TenantUsage> TenantTable::take_usage(UsageReader reader) {
   std::vector<TenantUsage> all;
   const auto add = [&all](TenantUsage usage, std::string_view name) {
     if (usage.cpu == Duration{} && usage.refusals == 0) return;
@@ -104,13 +106,13 @@ std::vector<TenantUsage> TenantTable::take_usage() {
   };
   for (Set& set : sets_) {
     const std::scoped_lock guard{set.mutex};
-    add(std::exchange(set.forgotten, {}), {});
+    add(std::exchange(set.forgotten[reader], {}), {});
     for (const std::unique_ptr<TenantSlot>& slot : set.slots) {
-      if (slot) add(take_usage_of(*slot), slot->name_);
+      if (slot) add(take_usage_of(*slot, reader), slot->name_);
     }
   }
   const std::scoped_lock guard{mutex_};
-  add(take_usage_of(overflow_), {});
+  add(take_usage_of(overflow_, reader), {});
   return all;
 }
 

@@ -33,6 +33,9 @@ struct RouteLoad {
   std::atomic<bool> names_tenant_late{false};
 };
 
+/// Who takes the tenants' usage. Each is told of all of it, at its own pace.
+enum UsageReader : std::uint8_t { kMetricsReader, kPageReader, kUsageReaders };
+
 /// A named tenant. When it is unused, the table may give the object to another name. The object is never
 /// freed, so a stale pointer can only charge the wrong tenant.
 class TenantSlot : public TenantShare {
@@ -60,8 +63,8 @@ class TenantSlot : public TenantShare {
   std::vector<Group> groups_;
   std::atomic<int> users_{0};
   std::uint64_t last_use_ = 0;
-  std::uint64_t reported_cpu_ = 0;
-  std::uint64_t reported_refusals_ = 0;
+  std::array<std::uint64_t, kUsageReaders> reported_cpu_{};
+  std::array<std::uint64_t, kUsageReaders> reported_refusals_{};
 };
 
 /// What a tenant has used since it was last reported.
@@ -91,19 +94,19 @@ class TenantTable {
   /// The caller must release() the tenant. With no weight, a known tenant keeps its own. Throws
   /// std::bad_alloc.
   Use acquire(std::string_view name, std::optional<double> weight, const RouteLoad& route);
-  /// The tenants that have used anything since the last call.
-  std::vector<TenantUsage> take_usage();
+  /// The tenants that have used anything since this reader's last call.
+  std::vector<TenantUsage> take_usage(UsageReader reader = kMetricsReader);
 
  private:
   struct Set {
     Mutex mutex;
     std::array<std::unique_ptr<TenantSlot>, 8> slots;
     std::uint64_t uses = 0;
-    TenantUsage forgotten;
+    std::array<TenantUsage, kUsageReaders> forgotten;
   };
 
   static TenantSlot* find_or_replace(Set& set, std::string_view name);
-  static TenantUsage take_usage_of(TenantSlot& slot) noexcept;
+  static TenantUsage take_usage_of(TenantSlot& slot, UsageReader reader) noexcept;
 
   TenantShare no_tenant_;
   SchedulingGroup outside_requests_{no_tenant_};

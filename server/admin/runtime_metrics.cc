@@ -26,14 +26,19 @@ void collect_workers(const SchedulerStats& stats, const RuntimeOptions& options,
 }
 
 void collect_scheduling(const SchedulerStats& stats, Exposition& out) {
-  Exposition::Family queues = out.gauge("weft_sched_runqueue_length", "Runnable fibers, by queue.");
+  Exposition::Family queues =
+      out.gauge("weft_sched_runqueue_length", "Fibers that wait for a processor, by queue.");
   queues.add(stats.global_queue + stats.workers.returning, {{"queue", "global"}});
   queues.add(stats.workers.background, {{"queue", "background"}});
+  queues.add(stats.admission_queue, {{"queue", "admission"}});
   for (std::size_t id = 0; id < stats.local_queues.size(); ++id) {
     queues.add(stats.local_queues[id], {{"queue", std::to_string(id)}});
   }
   out.histogram("weft_sched_latency_seconds", "Time from runnable to running, for one wake-up in eight.")
       .add(stats.latency);
+  out.histogram("weft_sched_admission_wait_seconds",
+                "Time that a costly request waited for its turn to start.")
+      .add(stats.admission_waits);
   out.counter("weft_sched_switches_total", "Switches to a fiber.").add(stats.switches);
   out.counter("weft_sched_steals_total", "Steals from another processor's queue.").add(stats.steals);
   out.counter("weft_sched_paced_seconds_total", "Time that work was held back to stay within the CPU limit.")

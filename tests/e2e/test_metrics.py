@@ -16,7 +16,7 @@ NAMES = """
     process_open_fds process_max_fds process_start_time_seconds
 """
 LABELLED = {
-    ("weft_sched_runqueue_length", "queue"): "global background 0 1",
+    ("weft_sched_runqueue_length", "queue"): "global background admission 0 1",
     ("weft_stacks", "guarded"): "true false",
     ("weft_fibers", "state"): "running runnable waiting blocked hibernating",
     ("weft_blocking_calls", "state"): "busy queued",
