@@ -44,6 +44,20 @@ def test_one_is_recorded_at_a_time_and_a_hang_up_ends_it(demo):
     wait_until(lambda: demo.admin("/debug/pprof/profile?seconds=0.1").status == 200, "another profile")
 
 
+def test_an_error_is_marked_so_that_pprof_shows_its_text(start):
+    usual, closed = start(), start("--debug-allow=10.0.0.0/8")
+    for server, target, status, word in (
+        (usual, "profile?seconds=301", 400, "seconds"),
+        (usual, "fibers?debug=1", 400, "parameters"),
+        (usual, "heap", 404, ""),
+        (closed, "profile", 403, "--debug-allow"),
+    ):
+        answer = server.admin(f"/debug/pprof/{target}")
+        assert (answer.status, answer.headers["X-Go-Pprof"]) == (status, "1")
+        assert answer.headers.get_content_type() == "text/plain" and answer.text and word in answer.text
+    assert "X-Go-Pprof" not in usual.admin("/debug/absent").headers
+
+
 def test_the_fiber_profile_has_where_they_wait(demo):
     demo.start_requests(3, f"/demo/sleep?ms={FOREVER}")
     wait_until(

@@ -2,11 +2,13 @@
 
 #include <string>
 
+#include "server/admin/debug/routes.h"
 #include "server/files/media_type.h"
 
 namespace weft::detail {
 
 void add_page_routes(http::Router& routes) {
+  routes.on_error(mark_error_for_pprof);
   for (const PageFile& file : page_files()) {
     const std::string_view name = file.name == "index.html" ? "" : file.name;
     routes.get("/debug/" + std::string{name}, [&file](http::Request&, http::Response& response) {

@@ -46,6 +46,10 @@ void serve_cpu_profile(http::Request& request, http::Response& response) {
   send_pprof(std::move(writer), "cpu", response);
 }
 
+void mark_error_for_pprof(http::Request& request, http::Response& response, const http::Error&) {
+  if (request.path().starts_with("/debug/pprof/")) response.header("X-Go-Pprof", "1");
+}
+
 void serve_fiber_profile(Runtime& runtime, http::Request& request, http::Response& response) {
   require_known_parameters(request, {});
   PprofWriter writer{{{"fibers", "count"}}, 1, {}};

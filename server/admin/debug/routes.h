@@ -27,6 +27,9 @@ void serve_fiber_profile(Runtime& runtime, http::Request& request, http::Respons
 void serve_log_level(http::Request& request, http::Response& response);
 void change_log_level(http::Request& request, http::Response& response);
 
+/// For Router::on_error. `go tool pprof` shows an error's text only if it has X-Go-Pprof and is plain text.
+void mark_error_for_pprof(http::Request& request, http::Response& response, const http::Error& error);
+
 /// GET /debug/trace[?seconds=], in the Trace Event Format.
 void serve_trace(Runtime& runtime, http::Request& request, http::Response& response);
 
