@@ -56,29 +56,36 @@ class RequestLog {
  public:
   explicit RequestLog(std::size_t route_count) : routes_(route_count) {}
 
-  /// Whether add() would keep such a request. `route` is a Route::counters.
+  /// Whether add() may keep such a request. `route` is a Route::counters.
   bool wants(std::size_t route, Duration duration, TimePoint ended) const noexcept {
     const RouteLog& log = routes_[route];
     return duration > log.slow_above.load(std::memory_order_relaxed) ||
-           ended >= log.next_latest.load(std::memory_order_relaxed);
+           ended >= log.all_from.load(std::memory_order_relaxed);
   }
   /// It waits. Only a route's first request allocates, and may throw std::bad_alloc.
   void add(std::size_t route, const RequestRecord& record);
 
-  /// In no particular order.
-  std::vector<RequestRecord> read() const;
+  /// Those that ended in the ten minutes before `time`, in no particular order.
+  std::vector<RequestRecord> read(TimePoint time) const;
+  /// The longest duration of the route's requests in the whole seconds that cover this period. Only the last
+  /// minute is known.
+  Duration longest(std::size_t route, TimePoint from, TimePoint to) const;
 
  private:
   /// A record with no route is an empty place.
   struct Records {
     std::array<RequestRecord, 8> slowest;
     std::array<RequestRecord, 16> latest;
+    /// A ring, by the second in which they ended. Slower requests of earlier seconds cannot hide these.
+    std::array<RequestRecord, 64> slowest_by_second;
     std::size_t latest_count = 0;
+    TimePoint next_latest = kLongAgo;
   };
 
   struct RouteLog {
+    // A request is wanted if it is slower than the first, or ends no sooner than the second.
     std::atomic<Duration> slow_above{};
-    std::atomic<TimePoint> next_latest{kLongAgo};
+    std::atomic<TimePoint> all_from{kLongAgo};
     mutable Mutex mutex;
     std::unique_ptr<Records> records;
   };

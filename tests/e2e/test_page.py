@@ -182,6 +182,45 @@ def test_sched_has_the_past_seconds_and_the_routes_by_cpu(start):
     assert routes["/demo/cpu"]["requests"] == 1 and routes["/demo/cpu"]["cpu_seconds"] > 0.05
 
 
+def test_no_percentile_is_above_the_slowest_request(demo):
+    for client in [demo.connect().send("/demo/sleep?ms=260") for _ in range(3)]:
+        client.answer()
+
+    def requests() -> list[dict]:
+        return demo.admin("/debug/requests?format=json").json()["requests"]
+
+    wait_until(lambda: [each["running"] for each in requests()] == [False] * 3, "their records")
+    slowest = requests()[0]["duration_ms"] / 1000
+    wait_until(lambda: any(each["p99_seconds"] for each in sched(demo)["history"]), "their second")
+    now = sched(demo)
+    figures = [
+        figure
+        for each in now["history"] + now["routes"]
+        for name, figure in each.items()
+        if re.search(r"p\d\d_seconds", name) and figure
+    ]
+    assert max(figures) <= slowest + 1e-6
+    assert now["routes"][0]["p99_seconds"] == pytest.approx(slowest, abs=1e-6)
+
+
+def test_requests_that_wait_to_start_are_in_every_queue_figure(start):
+    server = start("--demo", "--procs=1", "--max-queue-time=1h", "--schedtrace=50ms")
+    server.get("/demo/cpu?ms=100")  # Now the route is known to be costly.
+    clients = [server.connect().send("/demo/cpu?ms=100") for _ in range(24)]
+    server.await_metric("weft_sched_runqueue_length", lambda length: length > 1, queue="admission")
+    wait_until(lambda: (now := sched(server))["admission_queue"] and now["routes"][0]["queued"], "the queue")
+    line = server.await_line(r"^SCHED .* admission=([2-9]|\d\d)")
+    fields = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", line)}
+    assert fields["runqueue"] >= fields["admission"]
+
+    assert {client.answer().status for client in clients} == {200}
+    wait_until(
+        lambda: any((s["admission_p99_seconds"] or 0) > 0.1 for s in sched(server)["history"]), "waits"
+    )
+    assert server.metric("weft_sched_admission_wait_seconds_sum") > 1
+    assert server.metric("weft_sched_runqueue_length", queue="admission") == 0
+
+
 @unsanitized
 def test_throttled_seconds_are_marked(start):
     with cgroup_of(0.1) as cgroup:
@@ -233,6 +272,17 @@ def await_text(page, selector: str, pattern: str) -> None:
     wait_until(lambda: re.search(pattern, text(page, selector)), f"{selector} to show /{pattern}/")
 
 
+def revise(page, statements: str) -> None:
+    """Has the page run these on each `sched` that it fetches, for a state that would take long to reach."""
+    evaluate(
+        page,
+        "const {json} = Response.prototype;"
+        "Response.prototype.json = async function () {"
+        f"  const sched = await json.call(this); if (sched.history) {{ {statements} }} return sched;"
+        "};",
+    )
+
+
 def test_the_keyboard_starts_the_hogs_and_preemptions_rise(start, visit):
     page = visit(start("--demo", "--procs=1"))
 
@@ -257,7 +307,7 @@ def test_the_noisy_tenant_is_refused_beside_a_quiet_one_that_is_served(start, vi
     page = visit(server)
     assert text(page, "#tenants") == ""
     page.find_element("css selector", "[data-key=tenants] button").click()
-    wait_until(lambda: "The noisy tenant" in text(page, "#tenants"), "the tenants")
+    await_text(page, "#tenants", "The noisy tenant\nIn the running experiment")
 
     def figure(tenant: str, index: int) -> str:
         return page.find_elements("css selector", f"#tenants [data-key={tenant}] dd")[index].text
@@ -268,6 +318,78 @@ def test_the_noisy_tenant_is_refused_beside_a_quiet_one_that_is_served(start, vi
     assert text(page, "[data-key=tenants] .failure") == ""
     server.await_metric("weft_tenant_refusals_total", positive, tenant="noisy")
     server.await_metric("weft_tenant_cpu_seconds_total", positive, tenant="quiet")
+    assert page.get_log("browser") == []
+
+    await_text(page, "#tenants", r"In the experiment that ended \d+ s ago")
+    # The experiment's 503s stay in the table of routes, but not in the badge.
+    wait_until(
+        lambda: server.get("/demo/deadlock") and "most on /demo/deadlock" in text(page, "#connection"),
+        "blame",
+    )
+    assert int(text(page, "#routes [data-key='/demo/tenant'] .errors").replace(",", "")) > 0
+    revise(page, "for (const each of sched.experiments) each.ended_seconds_ago &&= 61; sched.tenants = [];")
+    await_text(page, "#tenants", "^$")
+
+
+def as_tenant(server, name: bytes, target: str) -> Connection:
+    client = server.connect()
+    client.socket.sendall(b"GET %s HTTP/1.1\r\nHost: x\r\nX-Team: %s\r\n\r\n" % (target.encode(), name))
+    return client
+
+
+def test_real_tenants_get_cards_and_their_names_stay_text(start, visit):
+    server = start("--demo", "--procs=1", "--tenant-header=X-Team", "--max-queue-time=1ms")
+    markup = "<b>" + "x" * 100
+    for name in (markup.encode(), b"caf\xe9"):
+        as_tenant(server, name, "/demo/cpu?ms=100").answer()
+    for number in range(20):
+        as_tenant(server, b"idle%d" % number, "/plaintext").answer()
+    flood = [as_tenant(server, b"flood", "/demo/cpu?ms=100") for _ in range(20)]
+    refused = [client.answer().status for client in flood].count(503)
+    # The page and a scrape take nothing from each other.
+    assert server.metric("weft_tenant_refusals_total", tenant="flood") == refused > 0
+
+    page = visit(server)
+    await_text(page, "#tenants", rf"Tenant flood\n.*\nCPU time\n.*\nRefused\n{refused}\b")
+    assert markup in text(page, "#tenants") and "Tenant caf" in text(page, "#tenants")
+    assert len(page.find_elements("css selector", "#tenants .card")) == 4
+    assert page.find_elements("css selector", "#tenants b") == []
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
+    wait_until(lambda: evaluate(page, "return document.documentElement.scrollWidth;") <= 360, "it to fit")
+
+
+def test_the_badge_names_saturation_pacing_and_orphans(start, visit):
+    server = start("--demo", "--procs=1", "--cpu-limit=0.05", "--max-queue-time=1h", "--shutdown-timeout=0s")
+    page = visit(server)
+    (leaker,) = server.start_requests(1, f"/demo/orphan?ms={FOREVER}&detach=1")
+    server.await_metric("weft_http_client_requests_total", positive)
+    leaker.close()
+    await_text(page, "#connection", r"\d+ orphans?$")
+    server.get("/demo/cpu?ms=20")
+    server.start_requests(100, "/demo/cpu?ms=20")
+    await_text(page, "#connection", r"^Saturated · Paced \d+% of the time")
+    await_text(page, "#queues", r"[1-9]\d* waiting to start")
+
+
+def test_one_routes_slow_requests_do_not_hide_another_routes(demo, visit):
+    for client in [demo.connect().send("/demo/sleep?ms=300") for _ in range(10)]:
+        client.answer()
+    demo.get("/json")
+    page = visit(demo)
+
+    def await_rows(count: int, first: str) -> None:
+        script = "return [...document.querySelectorAll('#slow ol a')].map(link => link.text);"
+        wait_until(lambda: len(rows := evaluate(page, script)) == count and first in rows[0], f"{count} rows")
+
+    await_text(page, "#slow ol", "GET /json")
+    press(page, "#slow-sort [value=latest]")
+    await_rows(4, "/json")
+    press(page, "#slow-route [value='/demo/sleep']")
+    await_rows(8, "/demo/sleep")
+    press(page, "#slow-more")
+    await_rows(10, "/demo/sleep")
+    page.find_element("css selector", "#slow summary").send_keys(" ")
+    await_text(page, "#slow details", "paced\nHeld back")
     assert page.get_log("browser") == []
 
 
@@ -293,13 +415,19 @@ def test_names_stay_text_and_a_narrow_page_does_not_scroll_sideways(start, visit
 def test_it_says_when_the_server_has_gone_and_recovers(start, visit):
     server = start("--procs=2")
     page = visit(server)
+    invitation = text(page, "#profile .hint")
+    press(page, "#profile > button")
+    await_text(page, "#profile .hint", r"Recorded \d+ s ago")
     server.signal()
     server.wait()
+    press(page, "#trace")
+    await_text(page, "#message", "The server has gone")
     wait_until(lambda: "The server has gone" in text(page, "#notice"), "the notice")
     assert page.get_log("browser"), "the console does show errors when there are some"
     start(f"--admin-listen={HOST}:{server.admin_port}", "--procs=1")
     wait_until(lambda: text(page, "#threads .figure span") == "for 1 processor", "the new server")
-    assert (text(page, "#connection"), text(page, "#notice")) == ("Live", "")
+    assert (text(page, "#connection"), text(page, "#notice"), text(page, "#message")) == ("Live", "", "")
+    assert (text(page, "#profile .hint"), text(page, "#flame")) == (invitation, "")
 
 
 def test_from_the_hogs_to_a_slow_requests_phases_and_the_flame_graph(start, visit):
@@ -310,7 +438,8 @@ def test_from_the_hogs_to_a_slow_requests_phases_and_the_flame_graph(start, visi
     await_text(page, "#slow ol", r"(?s)^[^\n]*GET /demo/cpu.*cpu \d+ ms")
     wait_until(lambda: "hogs" not in running(server), "the experiment to end")
     server.await_metric("weft_http_requests_in_flight", 0)
-    assert text(page, "#orphans") == "" and not server.lines("orphan")
+    await_text(page, "#orphans", "^$")  # On a busy host the last hog is one for a moment.
+    assert not server.lines("orphan")
 
     # The experiment ends by itself, so the profile gets a load that lasts.
     server.expect_abandoned_fibers()
@@ -319,6 +448,9 @@ def test_from_the_hogs_to_a_slow_requests_phases_and_the_flame_graph(start, visi
     await_text(page, "#flame", r"(?s)/demo/cpu.*weft::handlers::cpu")
     press(page, "#flame button[title^='/demo/cpu']")
     assert page.switch_to.active_element.text == "/demo/cpu" and "no request" not in text(page, "#flame")
+    assert re.fullmatch(r"/demo/cpu: [\d.]+ m?s, [\d.]+%", text(page, "#frame-figures"))
+    page.switch_to.active_element.send_keys("\t")
+    assert text(page, "#frame-figures").startswith(page.switch_to.active_element.text + ": ")
     assert page.get_log("browser") == []
     page.get(evaluate(page, "return document.querySelector('#slow a').href;"))
     await_text(page, "body", r"cpu +[\d.]+ ms")

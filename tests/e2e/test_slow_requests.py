@@ -53,7 +53,7 @@ def test_the_one_slow_request_among_many_is_first_and_names_its_line(demo):
         load.result()
     wrk(demo.port, "/demo/sleep?ms=0")
     needle = finished(demo, "needle")
-    assert listed(demo)[0]["id"] == "needle" and len(listed(demo, "route=/demo/sleep")) <= 24
+    assert listed(demo)[0]["id"] == "needle" and len(listed(demo, "route=/demo/sleep")) <= 8 + 16 + 64
     assert (needle["route"], needle["path"], needle["status"]) == ("/demo/sleep", "/demo/sleep", 200)
     assert list(needle["phases_ms"]) == PHASES and largest(needle) == "sleep"
     assert sum(needle["phases_ms"].values()) == pytest.approx(needle["duration_ms"], abs=0.01)
@@ -61,6 +61,23 @@ def test_the_one_slow_request_among_many_is_first_and_names_its_line(demo):
     text = demo.admin("/debug/requests?id=needle").text
     assert "longest wait" in text and "handlers/sleep.cc" in text and "secret" not in text
     assert listed(demo, "route=/absent") == []
+
+
+def test_a_request_can_be_found_behind_slower_ones(demo):
+    for name, target in (("a", "block?ms=300"), ("b", "block?ms=300"), ("last", "sleep?ms=1")):
+        send(demo, f"/demo/{target}", name).answer()
+        finished(demo, name)
+
+    def routes(query: str) -> list[str]:
+        return [each["route"].removeprefix("/demo/") for each in listed(demo, query)]
+
+    assert routes("sort=latest") == ["sleep", "block", "block"]
+    assert sorted(routes("per_route=1")) == ["block", "sleep"]
+    assert (len(routes("seconds=600")), routes("seconds=0")) == (3, [])
+    for limit, has_more in ((1, True), (2, False)):
+        listing = demo.admin(f"/debug/requests?format=json&route=/demo/block&limit={limit}").json()
+        assert (listing["has_more"], listing["routes"]) == (has_more, ["/demo/block", "/demo/sleep"])
+    assert demo.admin("/debug/requests?sort=oldest").status == 400
 
 
 def test_a_running_request_shows_here_and_in_the_dump_by_its_id(demo):

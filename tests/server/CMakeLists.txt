@@ -7,6 +7,8 @@ weft_test(limits_test drain_test.cc helpers_test.cc refusal_test.cc seams_test.c
 
 weft_test(routing_test routing_test.cc LIBRARIES weft::http)
 
+weft_test(request_log_test request_log_test.cc LIBRARIES weft::http Boost::context)
+
 weft_test(content_test compression_test.cc decoding_test.cc error_reply_test.cc forms_test.cc json_test.cc
           LIBRARIES weft::http weft_http2_client Boost::context fmt::fmt nlohmann_json::nlohmann_json OpenSSL::SSL weft_zstd
                     ZLIB::ZLIB)

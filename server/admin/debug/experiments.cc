@@ -52,7 +52,10 @@ std::vector<Experiments::Status> Experiments::statuses() const {
   for (const Run& run : runs_) {
     const bool is_running = run.is_running();
     const Duration left = is_running ? std::max<Duration>(run.end - now(), 0s) : 0s;
-    statuses.push_back({&run.experiment, is_running, left, run.failures, run.last_failure, run.tenants});
+    std::optional<Duration> since_end;
+    if (run.task && !is_running) since_end = std::max<Duration>(now() - run.end, 0s);
+    statuses.push_back(
+        {&run.experiment, is_running, left, since_end, run.failures, run.last_failure, run.tenants});
   }
   return statuses;
 }

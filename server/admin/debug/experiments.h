@@ -52,6 +52,8 @@ class Experiments {
     const Experiment* experiment = nullptr;
     bool is_running = false;
     Duration left{};
+    /// How long ago the latest run ended. Nothing before the first, or during one.
+    std::optional<Duration> since_end;
     /// Of the latest run: requests that got no 200, and what happened to the last of them.
     std::uint64_t failures = 0;
     std::string last_failure;

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -16,6 +18,7 @@ namespace {
 constexpr Duration kReadingInterval = 1s;
 /// Sixty intervals need 61 readings.
 constexpr std::size_t kReadingsKept = 61;
+constexpr std::size_t kTenantsPerReading = 32;
 
 Reading::Route route_reading(ServerStats::Route& route) {
   Reading::Route reading{.name = route.account->name(),
@@ -45,6 +48,17 @@ Reading Reading::take(Runtime& runtime, const http::Server& server) {
   return reading;
 }
 
+void keep_leading_tenants(std::vector<TenantUsage>& tenants, std::size_t count) {
+  const auto after = [&](auto first) {
+    return std::ranges::next(first, static_cast<std::ptrdiff_t>(count), tenants.end());
+  };
+  std::ranges::sort(tenants, std::greater{}, &TenantUsage::cpu);
+  const auto others = after(tenants.begin());
+  std::ranges::sort(others, tenants.end(), std::greater{}, &TenantUsage::refusals);
+  tenants.erase(std::ranges::find(others, after(others), 0U, &TenantUsage::refusals), tenants.end());
+  tenants.shrink_to_fit();
+}
+
 History::History(Runtime& runtime, const http::Server& server)
     : readings_{std::make_shared<Reading>(Reading::take(runtime, server))},
       thread_([this, &runtime, &server] { run(runtime, server); }) {}
@@ -64,11 +78,13 @@ void History::run(Runtime& runtime, const http::Server& server) {
   while (!stop_.wait(now() + kReadingInterval)) {
     try {
       auto reading = std::make_shared<Reading>(Reading::take(runtime, server));
+      reading->tenants = take_recent_tenant_usage(runtime);
+      keep_leading_tenants(reading->tenants, kTenantsPerReading);
       const std::scoped_lock lock{mutex_};
       readings_.push_back(std::move(reading));
       if (readings_.size() > kReadingsKept) readings_.pop_front();
     } catch (const std::bad_alloc&) {
-      // Readings hold totals, so the next one covers the gap.
+      // Readings hold totals, so the next one covers the gap, except for the tenants.
     }
   }
 }

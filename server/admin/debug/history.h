@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -36,7 +37,13 @@ struct Reading {
   std::uint64_t connections = 0;
   /// The same ones, in the same order, in each Reading of a server.
   std::vector<Route> routes;
+  /// What the busiest and the most refused have used since the History's previous Reading. Not totals, since
+  /// clients can name any number of tenants.
+  std::vector<TenantUsage> tenants{};
 };
+
+/// Keeps the `count` tenants that used most CPU time, and the `count` others that were refused most.
+void keep_leading_tenants(std::vector<TenantUsage>& tenants, std::size_t count);
 
 /// Takes a Reading each second and keeps a minute of them, so that the page can show what happened before it
 /// was opened. It has a plain thread, since waking a runtime would cost an idle server more than the Reading.

@@ -1,5 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "server/admin/debug/routes.h"
@@ -10,6 +13,10 @@
 namespace weft::detail {
 namespace {
 
+constexpr std::size_t kMostListed = 10'000;
+/// The running requests to choose from, unless more are to be listed.
+constexpr std::size_t kRunningCandidates = 1000;
+
 struct RequestFilter {
   bool matches(std::string_view its_id, TraceId trace_id, std::string_view its_route) const {
     return (!id || id == its_id || (trace_id && id == trace_id.to_string())) &&
@@ -19,6 +26,10 @@ struct RequestFilter {
   /// A request id or a trace id.
   std::optional<std::string_view> id;
   std::optional<std::string_view> route;
+  /// The longest time since a request ended.
+  Duration max_age;
+  bool is_latest_first;
+  std::size_t per_route;
   std::size_t limit;
 };
 
@@ -28,27 +39,67 @@ struct ListedRequest {
   std::optional<Phase> running_in;
 };
 
-std::vector<ListedRequest> slowest_first(Runtime& runtime, const http::Server& server,
-                                         const RequestFilter& filter) {
-  std::vector<ListedRequest> listed;
+struct RequestListing {
+  std::vector<ListedRequest> requests;
+  /// Whether a limit has left out some that match.
+  bool has_more = false;
+  /// Of every known request, whether or not it matches.
+  std::set<std::string_view> routes;
+};
+
+RequestFilter filter_of(const http::Request& request) {
+  const std::string_view sort = request.query("sort").value_or("slowest");
+  if (sort != "slowest" && sort != "latest") throw http::Error{400, "sort must be slowest or latest."};
+  const auto count = [&](std::string_view name, double otherwise) {
+    return static_cast<std::size_t>(number_parameter(request, name, otherwise, 1, kMostListed));
+  };
+  return {.id = request.query("id"),
+          .route = request.query("route"),
+          .max_age = scaled(1s, number_parameter(request, "seconds", 600, 0, 600)),
+          .is_latest_first = sort == "latest",
+          .per_route = count("per_route", kMostListed),
+          .limit = count("limit", 200)};
+}
+
+void sort_and_limit(RequestListing& listing, const RequestFilter& filter) {
+  std::ranges::sort(listing.requests, std::greater{}, [&](const ListedRequest& each) {
+    return std::pair{filter.is_latest_first ? each.record.ended : TimePoint{}, each.record.duration};
+  });
+  std::map<std::string_view, std::size_t> by_route;
+  std::vector<ListedRequest> kept;
+  for (const ListedRequest& each : listing.requests) {
+    if (kept.size() < filter.limit && ++by_route[each.record.route] <= filter.per_route) kept.push_back(each);
+  }
+  listing.has_more = kept.size() < listing.requests.size();
+  listing.requests = std::move(kept);
+}
+
+RequestListing list_requests(Runtime& runtime, const http::Server& server, const RequestFilter& filter) {
+  RequestListing listing;
+  const TimePoint time = now();
   const auto is_wanted = [&](const RunningRequest& each) {
+    listing.routes.insert(each.route);
     return filter.matches(each.id, each.state.trace_id, each.route);
   };
-  for (const auto& [id, route, state] : list_running_requests(runtime, filter.limit, is_wanted)) {
+  for (const auto& [id, route, state] :
+       list_running_requests(runtime, std::max(filter.limit, kRunningCandidates), is_wanted)) {
     RequestRecord record{.trace_id = state.trace_id,
                          .route = route,
                          .tenant = ShortText<63>{state.tenant ? state.tenant->name() : ""},
+                         .ended = kNever,
                          .duration = state.phases.total(),
                          .phases = state.phases};
     record.id.advance(id);
-    listed.push_back({record, state.phase});
+    listing.requests.push_back({record, state.phase});
   }
-  for (const RequestRecord& record : ServerState::of(server).request_log().read()) {
-    if (filter.matches(record.id.to_string(), record.trace_id, record.route)) listed.push_back({record, {}});
+  for (const RequestRecord& record : ServerState::of(server).request_log().read(time)) {
+    listing.routes.insert(record.route);
+    if (time - record.ended <= filter.max_age &&
+        filter.matches(record.id.to_string(), record.trace_id, record.route))
+      listing.requests.push_back({record, {}});
   }
-  std::ranges::sort(listed, std::greater{}, [](const ListedRequest& each) { return each.record.duration; });
-  listed.resize(std::min(listed.size(), filter.limit));
-  return listed;
+  sort_and_limit(listing, filter);
+  return listing;
 }
 
 double rounded_milliseconds(Duration duration) { return std::round(to_milliseconds(duration) * 1e4) / 1e4; }
@@ -114,16 +165,14 @@ std::string request_text(const ListedRequest& listed) {
 
 void serve_requests(Runtime& runtime, const http::Server& server, http::Request& request,
                     http::Response& response) {
-  require_known_parameters(request, {"id", "route", "limit", "format"});
+  require_known_parameters(request, {"id", "route", "seconds", "sort", "per_route", "limit", "format"});
   const bool is_json = wants_json(request, "text");
-  const std::vector<ListedRequest> listed =
-      slowest_first(runtime, server,
-                    {request.query("id"), request.query("route"),
-                     static_cast<std::size_t>(number_parameter(request, "limit", 200, 1, 10'000))});
+  const auto [listed, has_more, routes] = list_requests(runtime, server, filter_of(request));
   if (is_json) {
     Json requests = Json::array();
     for (const ListedRequest& each : listed) requests.push_back(request_json(each));
-    return response.json(to_json_text({{"requests", std::move(requests)}}));
+    return response.json(
+        to_json_text({{"requests", std::move(requests)}, {"has_more", has_more}, {"routes", routes}}));
   }
   std::string text = listed.empty() ? "No such request is running, or among the slowest or latest.\n" : "";
   for (const ListedRequest& each : listed) text.append(text.empty() ? "" : "\n").append(request_text(each));

@@ -13,7 +13,7 @@ namespace weft::detail {
 /// GET /debug/fibers[?format=json][&state=][&route=][&request=][&seconds=][&list=]
 void serve_fibers(Runtime& runtime, http::Request& request, http::Response& response);
 
-/// GET /debug/requests[?format=json][&id=][&route=][&limit=]
+/// GET /debug/requests[?format=json][&id=][&route=][&seconds=][&sort=][&per_route=][&limit=]
 void serve_requests(Runtime& runtime, const http::Server& server, http::Request& request,
                     http::Response& response);
 

@@ -8,8 +8,8 @@
 
 namespace weft::detail {
 
-/// The answer to GET /debug/sched: the present, each second of the last minute, and that minute's top routes.
-/// `objections` are the reasons why the server is not ready.
+/// The answer to GET /debug/sched: the present, each second of the last minute, and that minute's top routes
+/// and tenants. `objections` are the reasons why the server is not ready.
 std::string sched_json(std::string_view program, Runtime& runtime, const http::Server& server,
                        const History& history, const Experiments& experiments, std::string_view objections);
 

@@ -1,6 +1,7 @@
 // Changes to the page that keep the reader's focus and selection. Text never becomes markup.
 
 export const $ = selector => document.querySelector(selector);
+export const isUnavailable = control => control.getAttribute("aria-disabled") === "true";
 
 // Keeps one child for each item. A child stays with its key, so that the focus stays where it is.
 export function showList(parent, template, items, keyOf, fill) {

@@ -1,10 +1,14 @@
 // A flame graph of a CPU profile, with callers on top. Pressing a box zooms in on it.
+// A phone or a keyboard gets no tooltip, so the box with the pointer or the focus has its figures on a line below.
 
-import {$} from "./dom.js";
-import {duration} from "./format.js";
+import {$, write} from "./dom.js";
+import {age, duration} from "./format.js";
 
 // Narrower boxes are left out until their caller is zoomed in on.
 const MIN_SHARE = 0.004;
+const INVITATION = $("#profile-summary").textContent;
+
+let recordedAt = null;
 
 function callTree(stacks) {
   const node = (name, parent) => ({name, parent, seconds: 0, callees: new Map()});
@@ -38,6 +42,8 @@ function draw(root, zoomed) {
     button.className = kindOf(node);
     button.textContent = node.name;
     button.title = `${node.name}: ${duration(node.seconds)}, ${((100 * node.seconds) / root.seconds).toFixed(1)}%`;
+    // Not pointerenter, which also fires when the keyboard scrolls a box under a pointer at rest.
+    button.onfocus = button.onpointermove = () => write($("#frame-figures"), button.title);
     button.onclick = () => draw(root, node).focus({preventScroll: true});
     if (node === zoomed) pressed = button;
 
@@ -49,16 +55,31 @@ function draw(root, zoomed) {
     return frame;
   };
   $("#flame").replaceChildren(box(root, 1));
+  write($("#frame-figures"), pressed.title);
   return pressed;
 }
 
-// Returns a sentence about the profile.
+export function showProfileAge() {
+  write($("#profile-age"), recordedAt === null ? "" : `Recorded ${age((Date.now() - recordedAt) / 1000)} ago.`);
+}
+
+export function clearFlameGraph() {
+  recordedAt = null;
+  $("#flame").replaceChildren();
+  write($("#frame-figures"), "");
+  write($("#profile-summary"), INVITATION);
+  showProfileAge();
+}
+
 export function showFlameGraph({seconds, stacks}) {
+  clearFlameGraph();
+  recordedAt = Date.now();
+  showProfileAge();
   const root = callTree(stacks);
   if (root.seconds === 0) {
-    $("#flame").replaceChildren();
-    return `The server used almost no CPU in these ${seconds} s. Profile it under load.`;
+    return write($("#profile-summary"), `The server used almost no CPU in these ${seconds} s. Profile it under load.`);
   }
   draw(root, root);
-  return `${duration(root.seconds)} of CPU time in ${seconds} s. Callers are on top; press a box to zoom.`;
+  const advice = "Callers are on top. Press a box to zoom, and to read its figures.";
+  write($("#profile-summary"), `${duration(root.seconds)} of CPU time in ${seconds} s. ${advice}`);
 }

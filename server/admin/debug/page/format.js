@@ -4,6 +4,7 @@ const whole = new Intl.NumberFormat("en", {maximumFractionDigits: 0});
 const short = new Intl.NumberFormat("en", {maximumSignificantDigits: 3, notation: "compact"});
 const rough = new Intl.NumberFormat("en", {maximumSignificantDigits: 2});
 
+export const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 export const count = number => (number == null ? "–" : whole.format(number));
 export const compact = number => short.format(number);
 export const cpus = number => (number == null ? "–" : number.toFixed(2));

@@ -1,20 +1,23 @@
 // Asks /debug/sched each second, and shows the answer. Whatever the server sends becomes text, never markup.
 
 import {MinuteChart} from "./charts.js";
-import {$, showList, write} from "./dom.js";
-import {showFlameGraph} from "./flame.js";
-import {age, count, cpus, duration, plural} from "./format.js";
-import {showSlowRequests} from "./slow.js";
+import {$, isUnavailable, showList, write} from "./dom.js";
+import {clearFlameGraph, showFlameGraph, showProfileAge} from "./flame.js";
+import {age, count, cpus, duration, plural, sum} from "./format.js";
+import {diagnose} from "./health.js";
+import {onSlowQueryChange, showSlowRequests, slowQuery} from "./slow.js";
+import {showTenants} from "./tenants.js";
 
 const INTERVAL_MS = 1000;
 const PATIENCE_MS = 4000;
 const TRACE_SECONDS = 2;
 const PROFILE_SECONDS = 3;
+// An experiment's results stay for as long as its effects are in the charts.
+const RESULT_SECONDS = 60;
+const GONE = "The server has gone.";
 // Where each experiment shows.
 const EFFECTS = {hogs: "#preemptions", tenants: "#tenants", blocking: "#threads", fibers: "#fibers", leak: "#fibers"};
 const STATE_HUES = {running: "green", runnable: "amber", blocked: "red", waiting: "blue", hibernating: "grey"};
-
-const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 
 const charts = Object.entries({
   requests: {
@@ -31,6 +34,7 @@ const charts = Object.entries({
     series: [
       {label: "Median", hue: "blue", value: s => s.p50_seconds},
       {label: "p99", hue: "violet", value: s => s.p99_seconds},
+      {label: "Wait to start, p99", hue: "amber", optional: true, value: s => s.admission_p99_seconds},
       {label: "Wait to run, p99", hue: "grey", value: s => s.sched_p99_seconds},
     ],
   },
@@ -83,6 +87,8 @@ function showFigures(sched) {
   showFigure("requests", count(latest.requests_per_second), `a second, on ${plural(sched.connections, "connection")}`);
   write($("#errors"), `${count(latest.errors_per_second)} failed`);
   $("#errors").hidden = !(latest.errors_per_second >= 0.5);
+  write($("#waiting"), `${count(sched.admission_queue)} queued`);
+  $("#waiting").hidden = sched.admission_queue === 0;
   showFigure("latency", duration(latest.p99_seconds), latest.p99_seconds == null ? "no requests" : "p99, over all routes");
   showFigure("cpu", cpus(latest.cpus_used), `of ${room}${paced}`);
   showFigure("fibers", count(fibers), "alive");
@@ -92,7 +98,7 @@ function showFigures(sched) {
   $("#orphans").hidden = sched.orphans === 0;
 }
 
-function showProcessors({processors, history, global_queue, background_queue}) {
+function showProcessors({processors, history, admission_queue, global_queue, background_queue}) {
   write($("#processors-title"), plural(processors.length, "processor"));
   showList($("#processors"), "#processor", processors, ({id}) => id, (row, {id, queue, steals}) => {
     const busy = index => history.at(index)?.busy[id] ?? 0;
@@ -106,7 +112,8 @@ function showProcessors({processors, history, global_queue, background_queue}) {
     write(row.cells[2], count(queue));
     write(row.cells[3], count(steals));
   });
-  write($("#queues"), `Shared queues: ${count(global_queue)} global, ${count(background_queue)} in the background.`);
+  const started = `${count(global_queue)} global, ${count(background_queue)} in the background`;
+  write($("#queues"), `Shared queues: ${count(admission_queue)} waiting to start, ${started}.`);
 }
 
 function showRoutes(routes) {
@@ -118,17 +125,19 @@ function showRoutes(routes) {
     write(row.querySelector(".share span"), duration(route.cpu_seconds));
     row.style.setProperty("--share", `${(100 * route.cpu_seconds) / (routes[0].cpu_seconds || 1)}%`);
     row.classList.toggle("failed", route.errors > 0);
-    const {requests, errors, p99_seconds, preemptions, handoffs} = route;
-    [count(requests), count(errors), duration(p99_seconds), count(preemptions), count(handoffs)].forEach(
+    const {requests, errors, queued, p99_seconds, preemptions, handoffs} = route;
+    [count(requests), count(errors), count(queued), duration(p99_seconds), count(preemptions), count(handoffs)].forEach(
       (text, index) => write(row.cells[index + 2], text),
     );
   });
 }
 
+const hasResults = run => run.running || (run.ended_seconds_ago ?? Infinity) < RESULT_SECONDS;
+
 function showExperiments(experiments) {
   $("#demo").hidden = experiments.length === 0;
   showList($("#demo"), "#experiment", experiments, ({name}) => name, (card, experiment) => {
-    const {name, title, advice, running, seconds, seconds_left, failures, last_failure} = experiment;
+    const {name, title, advice, running, seconds, seconds_left, ended_seconds_ago, failures, last_failure} = experiment;
     const button = card.querySelector("button");
     write(button, running ? `${title} · ${Math.ceil(seconds_left)} s` : title);
     // Not `disabled`, which would take the focus away.
@@ -138,19 +147,10 @@ function showExperiments(experiments) {
     card.classList.toggle("running", running);
     card.querySelector(".advice").id = `advice-${name}`;
     write(card.querySelector(".advice"), advice);
-    write(card.querySelector(".failure"), failures ? `${plural(failures, "request")} failed. ${last_failure}` : "");
+    const when = running ? "" : ` in the run that ended ${age(ended_seconds_ago)} ago`;
+    const failure = `${plural(failures, "request")} failed${when}. ${last_failure}`;
+    write(card.querySelector(".failure"), failures && hasResults(experiment) ? failure : "");
     card.querySelector("progress").value = running ? 1 - seconds_left / seconds : 0;
-  });
-}
-
-function showTenants(tenants) {
-  $("#tenants").hidden = tenants.length === 0;
-  showList($("#tenants"), "#tenant", tenants, ({name}) => name, (card, tenant) => {
-    const {name, served, refused, p50_seconds, p99_seconds, cpu_seconds} = tenant;
-    const figures = [count(served), count(refused), ...[p50_seconds, p99_seconds, cpu_seconds].map(duration)];
-    write(card.querySelector("h2"), `The ${name} tenant`);
-    card.querySelectorAll("dd").forEach((cell, index) => write(cell, figures[index]));
-    card.classList.toggle("has-refusals", refused > 0);
   });
 }
 
@@ -159,36 +159,32 @@ function show(sched) {
   write($("#program"), sched.program);
   showHealth(sched);
   showExperiments(sched.experiments);
-  showTenants(sched.experiments.flatMap(({tenants}) => tenants));
+  showTenants(sched.tenants, sched.experiments.filter(hasResults));
   showFigures(sched);
   for (const chart of charts) chart.show(sched.history);
   showProcessors(sched);
   showRoutes(sched.routes);
+  showProfileAge();
 }
 
-// `state` is "live", "ailing" or "gone".
+// `state` is "live", "strained", "ailing" or "gone".
 function showState(state, badge, notice = "") {
   document.body.className = state;
   write($("#connection"), badge);
   write($("#notice"), notice);
 }
 
-function showHealth({listen, uptime_seconds, not_ready, history, routes}) {
+function showHealth(sched) {
+  const {listen, uptime_seconds, not_ready} = sched;
   const isDraining = not_ready === "shutting down\n";
   const verb = not_ready ? "Started" : `Serving on ${listen} for`;
   write($("#about"), `${verb} ${age(uptime_seconds)}${not_ready ? ` ago on ${listen}` : ""}`);
   if (isDraining) return showState("ailing", "Shutting down", "The server is finishing its last requests.");
   if (not_ready) return showState("ailing", "Not ready", `A readiness check fails. ${not_ready.trim()}`);
-
-  // A few seconds together, so that the badge does not flicker when requests are rare.
-  const recent = history.slice(-5);
-  const share = sum(recent.map(s => s.errors_per_second)) / sum(recent.map(s => s.requests_per_second));
-  if (!(share >= 0.01)) return showState("live", "Live");
-  const worst = routes.reduce((a, b) => (b.errors > a.errors ? b : a), routes[0]);
-  showState("ailing", `${count(100 * share)}% 5xx${worst ? `, most on ${worst.route}` : ""}`);
+  showState(...diagnose(sched));
 }
 
-// Unlike the notice, it stays until the reader dismisses it.
+// Unlike the notice, it stays until the reader dismisses it, or it stops being true.
 function showMessage(text) {
   write($("#message span"), text);
   $("#message").hidden = text === "";
@@ -205,24 +201,31 @@ async function ask(path, {method = "GET", seconds = 0} = {}) {
 }
 
 const askJson = async (path, options) => (await ask(path, options)).json();
-const explain = error => (error instanceof Refusal ? `The server refuses: ${error.message}` : "The server has gone.");
+const explain = error => (error instanceof Refusal ? `The server refuses: ${error.message}` : GONE);
+
+// Which process answered last, and when.
+let answered = null;
 
 async function refresh() {
-  let sched, slowest;
+  const query = slowQuery();
+  let sched, listing;
   try {
-    [sched, slowest] = await Promise.all([askJson("sched"), askJson("requests?format=json&limit=8")]);
+    [sched, listing] = await Promise.all([askJson("sched"), askJson(`requests?${query}`)]);
   } catch (error) {
-    showState("gone", "No answer", `${explain(error)} These are its last figures. The page resumes when it answers again.`);
+    const figures = answered ? ` These figures are from ${answered.at.toLocaleTimeString()}.` : "";
+    showState("gone", "No answer", `${explain(error)}${figures} The page resumes when it answers again.`);
     return;
   }
+  const hasRestarted = answered !== null && answered.by !== sched.run_id;
+  answered = {by: sched.run_id, at: new Date()};
+  if (hasRestarted) clearFlameGraph();
+  if (hasRestarted || $("#message span").textContent === GONE) showMessage("");
   show(sched);
-  showSlowRequests(slowest.requests);
+  if (query === slowQuery()) showSlowRequests(listing);
 }
 
-const isBusy = control => control.getAttribute("aria-disabled") === "true";
-
 async function startExperiment(button, name) {
-  if (isBusy(button)) return;
+  if (isUnavailable(button)) return;
   button.setAttribute("aria-disabled", true);
   const error = await ask(`experiments/${encodeURIComponent(name)}`, {method: "POST"}).then(() => null, e => e);
   await refresh();
@@ -235,7 +238,7 @@ function recordOnPress(control, record) {
   const label = control.textContent;
   control.onclick = async event => {
     event.preventDefault();
-    if (isBusy(control)) return;
+    if (isUnavailable(control)) return;
     control.setAttribute("aria-disabled", true);
     write(control, "Recording…");
     await record().catch(error => showMessage(explain(error)));
@@ -256,10 +259,11 @@ recordOnPress($("#trace"), async () => {
 
 recordOnPress($("#profile button"), async () => {
   const profile = await askJson(`pprof/profile?format=json&seconds=${PROFILE_SECONDS}`, {seconds: PROFILE_SECONDS});
-  write($("#profile .hint"), showFlameGraph(profile));
+  showFlameGraph(profile);
 });
 
 $("#message button").onclick = () => showMessage("");
+onSlowQueryChange(refresh);
 
 async function poll() {
   const began = performance.now();
