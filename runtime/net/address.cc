@@ -6,9 +6,12 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <system_error>
+#include <utility>
 
 #include <weft/channel.h>
 #include <weft/fiber.h>
@@ -28,12 +31,12 @@ struct Lookup {
   std::error_code error;
 };
 
-Lookup look_up(const HostPort& target, int flags) {
+Lookup look_up(const std::string& host, int flags) {
   static const ResolverCategory category;
   const addrinfo hints{
       .ai_flags = flags | AI_NUMERICSERV, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  const int status = getaddrinfo(target.host.c_str(), std::to_string(target.port).c_str(), &hints, &first);
+  const int status = getaddrinfo(host.c_str(), "0", &hints, &first);
   if (status != 0) return {{}, status == EAI_SYSTEM ? last_error() : std::error_code{status, category}};
 
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{first, freeaddrinfo};
@@ -44,29 +47,85 @@ Lookup look_up(const HostPort& target, int flags) {
   return lookup;
 }
 
-// getaddrinfo cannot be interrupted. So a daemon fiber waits for it, and the caller waits for the daemon,
-// which can be cancelled.
-Lookup look_up_name(const HostPort& target, std::source_location where) {
-  const Fiber* caller = Waiter::current().fiber();
-  if (!caller || caller->simulated) return look_up(target, 0);
+/// One look-up of a name, for all who ask while it is under way. So a slow name holds one of the resolver's
+/// threads, and not all of them.
+struct SharedLookup {
+  Lookup result{{}, std::make_error_code(std::errc::resource_unavailable_try_again)};
+  /// It is closed once `result` is final.
+  const Channel<bool> pending;
+};
 
-  const Channel<Lookup> answer{1};
-  struct CloseAtEnd {
-    ~CloseAtEnd() { channel.close(); }
-    const Channel<Lookup>& channel;
-  };
-  const auto wanted = std::make_shared<bool>();
-  detach(daemon, [answer, target, still_wanted = std::weak_ptr{wanted},
-                  &pool = *caller->scheduler().resolver_executor] {
-    const CloseAtEnd at_end{answer};
-    pool.run(
-        [&] {
-          if (!still_wanted.expired()) answer.try_send(look_up(target, 0));
-        },
-        std::source_location::current());
-  });
-  return answer.receive(where).value_or(
-      Lookup{{}, std::make_error_code(std::errc::resource_unavailable_try_again)});
+/// By the resolver's pool, which stands for its runtime, and the name.
+struct LookupTable {
+  using Key = std::pair<const BlockingExecutor*, std::string>;
+
+  static LookupTable& of_process() {
+    static auto* const instance = new LookupTable;  // Fibers may outlive static objects.
+    return *instance;
+  }
+
+  std::mutex mutex;
+  std::map<Key, std::shared_ptr<SharedLookup>> under_way;
+};
+
+/// The duty to make a SharedLookup. Its end releases the callers, even if it was never run.
+class LookupDuty {
+ public:
+  explicit LookupDuty(LookupTable::Key key) : key_(std::move(key)) {}
+  LookupDuty(const LookupDuty&) = delete;
+  LookupDuty& operator=(const LookupDuty&) = delete;
+  ~LookupDuty() {
+    std::unique_lock lock{table_.mutex};
+    if (!own_) return;
+    table_.under_way.erase(key_);
+    lock.unlock();
+    own_->pending.close();
+  }
+
+  /// The look-up that is under way, or else a new one, which makes the duty due.
+  std::shared_ptr<const SharedLookup> join() {
+    const auto fresh = std::make_shared<SharedLookup>();
+    const std::scoped_lock guard{table_.mutex};
+    const auto [place, is_new] = table_.under_way.try_emplace(key_, fresh);
+    if (is_new) own_ = fresh;
+    return place->second;
+  }
+  bool is_due() const noexcept { return own_ != nullptr; }
+
+  void run() {
+    std::unique_lock lock{table_.mutex};
+    // With only the table's reference and this one, every caller has given up.
+    if (own_.use_count() == 2) {
+      table_.under_way.erase(key_);
+      own_.reset();
+      return;
+    }
+    lock.unlock();
+    own_->result = look_up(key_.second, 0);
+  }
+
+ private:
+  LookupTable& table_ = LookupTable::of_process();
+  const LookupTable::Key key_;
+  std::shared_ptr<SharedLookup> own_;
+};
+
+// getaddrinfo cannot be interrupted. So a daemon fiber waits for it, and the callers wait for the daemon,
+// which can be cancelled.
+Lookup look_up_name(const std::string& host, std::source_location where) {
+  const Fiber* caller = Waiter::current().fiber();
+  if (!caller || caller->simulated) return look_up(host, 0);
+
+  BlockingExecutor& pool = *caller->scheduler().resolver_executor;
+  auto duty = std::make_shared<LookupDuty>(LookupTable::Key{&pool, host});
+  const std::shared_ptr<const SharedLookup> shared = duty->join();
+  if (duty->is_due()) {
+    detach(daemon, [&pool, due = std::move(duty)] {
+      pool.run([&] { due->run(); }, std::source_location::current());
+    });
+  }
+  shared->pending.receive(where);
+  return shared->result;
 }
 
 }  // namespace
@@ -125,9 +184,11 @@ HostPort HostPort::parse(std::string_view address) {
 }
 
 std::vector<SocketAddress> resolve(const HostPort& where_to, std::source_location where) {
-  Lookup lookup = look_up(where_to, AI_NUMERICHOST);
-  if (lookup.error) lookup = look_up_name(where_to, where);
+  Lookup lookup = look_up(where_to.host, AI_NUMERICHOST);
+  if (lookup.error) lookup = look_up_name(where_to.host, where);
   if (lookup.error) throw std::system_error(lookup.error, "cannot resolve '" + where_to.host + "'");
+  for (SocketAddress& each : lookup.addresses)
+    (each.family() == AF_INET ? each.v4.sin_port : each.v6.sin6_port) = htons(where_to.port);
   return std::move(lookup.addresses);
 }
 

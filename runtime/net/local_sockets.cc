@@ -1,7 +1,6 @@
 #include "runtime/net/local_sockets.h"
 
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -12,6 +11,7 @@
 
 #include "runtime/base/file.h"
 #include "runtime/net/address.h"
+#include "runtime/net/socket_io.h"
 
 namespace weft::detail {
 namespace {
@@ -104,7 +104,7 @@ Descriptor adopt_listener(int fd) {
 
   fcntl(fd, F_SETFL, flags | O_NONBLOCK);
   fcntl(fd, F_SETFD, FD_CLOEXEC);
-  if (const int on = 1; family != AF_UNIX) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  if (family != AF_UNIX) set_tcp_options(fd);
   return Descriptor{fd};
 }
 

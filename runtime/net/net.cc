@@ -1,14 +1,18 @@
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <algorithm>
 #include <climits>
 #include <iterator>
 #include <new>
+#include <optional>
 #include <stdexcept>
+#include <vector>
 
+#include <weft/channel.h>
 #include <weft/net.h>
+#include <weft/select.h>
+#include <weft/task.h>
 
 #include "runtime/base/file.h"
 #include "runtime/net/local_sockets.h"
@@ -24,9 +28,8 @@ using detail::SocketAddress;
 
 namespace {
 
-// RFC 8305 starts the next attempt after a short delay, in parallel. These attempts run one at a time, so
-// each gets longer.
-constexpr Duration kTimeoutPerAddress = std::chrono::seconds{2};
+// RFC 8305, section 5.
+constexpr Duration kConnectionAttemptDelay = std::chrono::milliseconds{250};
 
 std::error_code error_of(std::errc error) noexcept { return std::make_error_code(error); }
 
@@ -63,12 +66,11 @@ void set_option(const Descriptor& socket, int level, int name, int value) noexce
   setsockopt(socket.fd(), level, name, &value, sizeof(value));
 }
 
-// Accepted connections inherit TCP_NODELAY from the listener, which saves a call for each.
 std::error_code open_socket(const SocketAddress& address, Descriptor& socket) {
   const int fd = ::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (fd < 0) return detail::last_error();
   socket = Descriptor{fd};
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  detail::set_tcp_options(fd);
   return {};
 }
 
@@ -81,16 +83,58 @@ std::error_code listen_on(const SocketAddress& address, Descriptor& socket) {
   return detail::last_error();
 }
 
-std::error_code connect_to(const SocketAddress& address, Descriptor& socket, TimePoint deadline,
-                           std::source_location where) {
+std::error_code connect_to(const SocketAddress& address, Descriptor& socket, std::source_location where) {
   if (const std::error_code error = open_socket(address, socket)) return error;
   // Calling connect again reports on the attempt, so a spurious wake-up is not taken for success.
   for (;;) {
     socket->take_readiness(Interest::kWrite);
     if (connect(socket.fd(), &address.any, address.size()) == 0 || errno == EISCONN) return {};
     if (errno != EINPROGRESS && errno != EALREADY) return detail::last_error();
-    if (const auto error = socket->wait(Interest::kWrite, deadline, detail::Interruptible::kYes, where))
+    if (const auto error = socket->wait(Interest::kWrite, detail::kNever, detail::Interruptible::kYes, where))
       return error;
+  }
+}
+
+// So that a family which is broken as a whole costs one delay (RFC 8305, section 4).
+std::vector<SocketAddress> alternate_families(std::vector<SocketAddress> addresses) {
+  for (auto next = addresses.begin(); ++next != addresses.end();) {
+    const int last = std::prev(next)->family();
+    const auto other =
+        std::find_if(next, addresses.end(), [last](auto& each) { return each.family() != last; });
+    if (other != addresses.end()) std::rotate(next, other, std::next(other));
+  }
+  return addresses;
+}
+
+/// Begins the next attempt when one fails, or after a delay. The first that succeeds cancels the others.
+std::error_code connect_to_any(std::span<const SocketAddress> addresses, Descriptor& socket,
+                               std::source_location where) {
+  if (addresses.size() == 1) return connect_to(addresses.front(), socket, where);
+  struct Attempt {
+    Descriptor socket;
+    std::error_code error;
+  };
+  const Channel<Attempt> ended{addresses.size()};
+  TaskGroup attempts;
+  for (std::size_t unfailed = addresses.size();;) {
+    if (!addresses.empty()) {
+      attempts.spawn([&ended, address = addresses.front(), where] {
+        Attempt attempt;
+        attempt.error = connect_to(address, attempt.socket, where);
+        ended.try_send(std::move(attempt));
+      });
+      addresses = addresses.subspan(1);
+    }
+    std::optional<Attempt> attempt;
+    if (addresses.empty()) {
+      attempt = ended.receive(where);
+    } else {
+      select(on_receive(ended, [&](std::optional<Attempt> received) { attempt = std::move(received); }),
+             on_timeout(kConnectionAttemptDelay, [] {}));
+    }
+    if (!attempt || (attempt->error && --unfailed > 0)) continue;
+    socket = std::move(attempt->socket);
+    return attempt->error;
   }
 }
 
@@ -214,13 +258,8 @@ Stream dial(std::string_view address, std::source_location where) {
   detail::HostPort wanted = detail::HostPort::parse(address);
   if (wanted.host.empty()) wanted.host = "127.0.0.1";
   throw_if_cancelled();
-  const std::vector<SocketAddress> candidates = resolve(wanted, where);
-  std::error_code error;
-  for (const SocketAddress& candidate : candidates) {
-    const TimePoint deadline = &candidate == &candidates.back() ? detail::kNever : now() + kTimeoutPerAddress;
-    error = connect_to(candidate, NetAccess::descriptor(stream), deadline, where);
-    if (!error || error == std::errc::operation_canceled) break;
-  }
+  const std::error_code error =
+      connect_to_any(alternate_families(resolve(wanted, where)), NetAccess::descriptor(stream), where);
   if (error) throw_if(error, "cannot connect to " + std::string{address});
   return stream;
 }

@@ -1,5 +1,6 @@
 #include "runtime/net/socket_io.h"
 
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,6 +49,18 @@ bool is_peers_fault(int error) noexcept {
 }
 
 }  // namespace
+
+// The probes find a peer that has vanished within two minutes, and keep the flow in a NAT's table.
+void set_tcp_options(int fd) noexcept {
+  const auto set = [fd](int level, int name, int value) {
+    setsockopt(fd, level, name, &value, sizeof(value));
+  };
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 6);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
 
 IoResult try_read(PollRecord& socket, std::span<char> buffer) noexcept {
   if (!socket.is_ready(Interest::kRead)) return {.error = EAGAIN};

@@ -28,6 +28,9 @@ struct IoResult {
   int error = 0;
 };
 
+/// Sets TCP_NODELAY and TCP keep-alive. Accepted sockets inherit both from their listener, at no cost.
+void set_tcp_options(int fd) noexcept;
+
 /// Makes no system call if the poller has seen nothing since the socket was drained. Zero bytes is the end.
 IoResult try_read(PollRecord& socket, std::span<char> buffer) noexcept;
 

@@ -46,9 +46,9 @@ class Descriptor {
 
 namespace net {
 
-/// A connection. Over TCP, it has TCP_NODELAY set. One fiber may read while another writes. Writes never
-/// raise SIGPIPE. Do not close, move or destroy a Stream while a fiber is using it: cancel and join that
-/// fiber first.
+/// A connection. Over TCP, it has TCP_NODELAY and keep-alive set. One fiber may read while another writes.
+/// Writes never raise SIGPIPE. Do not close, move or destroy a Stream while a fiber is using it: cancel and
+/// join that fiber first.
 class Stream {
  public:
   /// A closed stream.
@@ -117,8 +117,8 @@ class Listener {
 };
 
 /// Connects to "HOST:PORT" or "unix:PATH", and waits for the connection. If a host name has several
-/// addresses, they are tried in order. The throwing overload throws std::invalid_argument for a malformed
-/// address.
+/// addresses, the next is tried in parallel after 250 ms. The throwing overload throws std::invalid_argument
+/// for a malformed address.
 Stream dial(std::string_view address, std::source_location where = std::source_location::current());
 Stream dial(std::string_view address, std::error_code& error,
             std::source_location where = std::source_location::current()) noexcept;
