@@ -4,15 +4,18 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
+#include <ctime>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
-#include "server/tls/key_pair.h"
+#include <weft/log.h>
 
 namespace weft::detail {
 namespace {
 
 constexpr std::string_view kClientProtocols = "\10http/1.1";
+constexpr Duration kTimeBetweenLooks = std::chrono::seconds{1};
 
 bool is_ip_address(const std::string& host) noexcept {
   in6_addr address{};
@@ -22,12 +25,46 @@ bool is_ip_address(const std::string& host) noexcept {
 }  // namespace
 
 TlsConnector::TlsConnector(const http::ClientOptions& options)
-    : ca_file_(options.ca_file), verifies_(options.verify_certificates) {
-  if (options.tls_cert.empty() != options.tls_key.empty())
+    : ca_file_(options.ca_file),
+      tls_cert_(options.tls_cert),
+      tls_key_(options.tls_key),
+      verifies_(options.verify_certificates) {
+  if (tls_cert_.empty() != tls_key_.empty())
     throw std::invalid_argument("a client certificate needs both tls_cert and tls_key");
-  if (!ca_file_.empty() || !options.tls_cert.empty()) context_ = make_context();
-  if (!options.tls_cert.empty())
-    KeyPair::read({.tls_cert = options.tls_cert, .tls_key = options.tls_key}).install_in(context_.get());
+  if (ca_file_.empty() && tls_cert_.empty()) return;
+  TlsContext context = make_context();  // First, since `ca_file` may be a pipe, which can be read only once.
+  last_tried_ = read_files();
+  adopt(std::move(context), last_tried_);
+}
+
+TlsConnector::Files TlsConnector::read_files() const {
+  Files files;
+  if (!tls_cert_.empty()) files.identity = KeyPair::read({.tls_cert = tls_cert_, .tls_key = tls_key_});
+  if (!ca_file_.empty()) files.authorities = PemFile::read("ca_file", ca_file_);
+  return files;
+}
+
+void TlsConnector::adopt(TlsContext context, const Files& files) {
+  if (files.identity) {
+    const std::int64_t expiry = files.identity->install_in(context.get());
+    if (const std::time_t time = std::time(nullptr); expiry < time && expiry_ >= time)
+      throw std::invalid_argument(files.identity->chain.name + " holds a certificate that has expired");
+    expiry_ = expiry;
+  }
+  context_ = std::move(context);
+}
+
+// Files that are caught in mid-change differ again at the next look.
+void TlsConnector::follow_files() try {
+  if (now() < last_look_ + kTimeBetweenLooks) return;
+  last_look_ = now();
+  Files files = read_files();
+  if (files == last_tried_) return;
+  last_tried_ = std::move(files);
+  adopt(make_context(), last_tried_);
+  log::info("loaded a client's new TLS files", {{"tls_cert", tls_cert_}, {"ca_file", ca_file_}});
+} catch (const std::exception& error) {
+  log::error("cannot load a client's new TLS files, so the old ones stay", {{"error", error.what()}});
 }
 
 TlsContext TlsConnector::make_context() const {
@@ -46,8 +83,10 @@ TlsContext TlsConnector::make_context() const {
 std::unique_ptr<TlsChannel> TlsConnector::open(Socket& socket, std::string host) {
   std::unique_lock lock{mutex_};
   if (!context_) context_ = make_context();
+  follow_files();
+  TlsContext context = context_;
   lock.unlock();
-  auto channel = std::make_unique<TlsChannel>(context_, socket);
+  auto channel = std::make_unique<TlsChannel>(std::move(context), socket);
   SSL* ssl = channel->native_handle();
 
   // Neither certificates nor SNI have the root's dot, and SNI has no addresses (RFC 6066, section 3).

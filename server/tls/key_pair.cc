@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <ctime>
 #include <stdexcept>
 
@@ -50,6 +51,32 @@ std::int64_t expiry_of(const X509* certificate) noexcept {
   return ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &time) == 1 ? timegm(&time) : 0;
 }
 
+// A ticket keeps only the client's leaf, so it is told when the first certificate of the chain expires. A
+// resumed session has no chain, and hands that time on to its new ticket.
+int note_expiry_in_ticket(SSL* ssl, void*) noexcept {
+  if (SSL_session_reused(ssl)) return 1;
+  const STACK_OF(X509)* chain = SSL_get0_verified_chain(ssl);
+  std::int64_t expiry = 0;
+  for (int i = 0; i < sk_X509_num(chain); ++i) {
+    const std::int64_t own = expiry_of(sk_X509_value(chain, i));
+    if (i == 0 || own < expiry) expiry = own;
+  }
+  return SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), &expiry, sizeof(expiry));
+}
+
+SSL_TICKET_RETURN ignore_expired_ticket(SSL*, SSL_SESSION* session, const unsigned char*, std::size_t,
+                                        SSL_TICKET_STATUS status, void*) noexcept {
+  if (status != SSL_TICKET_SUCCESS && status != SSL_TICKET_SUCCESS_RENEW)
+    return SSL_TICKET_RETURN_IGNORE_RENEW;
+  void* noted = nullptr;
+  std::size_t size = 0;
+  std::int64_t expiry = 0;
+  SSL_SESSION_get0_ticket_appdata(session, &noted, &size);
+  if (size == sizeof(expiry)) std::memcpy(&expiry, noted, size);
+  if (std::time(nullptr) >= expiry) return SSL_TICKET_RETURN_IGNORE_RENEW;
+  return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW;
+}
+
 void require_client_certificates(SSL_CTX* context, const PemFile& authorities) {
   const auto text = open_text(authorities);
   bool has_any = false;
@@ -64,7 +91,9 @@ void require_client_certificates(SSL_CTX* context, const PemFile& authorities) {
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
 
-  // A resumed session is not verified again, so its ticket is valid only while the authorities are the same.
+  // A resumed session is not verified again, so its ticket is valid only until the client's chain
+  // expires, and while the authorities are the same.
+  SSL_CTX_set_session_ticket_cb(context, note_expiry_in_ticket, ignore_expired_ticket, nullptr);
   std::array<unsigned char, SSL_MAX_SID_CTX_LENGTH> digest{};
   if (EVP_Digest(authorities.text.data(), authorities.text.size(), digest.data(), nullptr, EVP_sha256(),
                  nullptr) != 1 ||

@@ -18,7 +18,12 @@ namespace weft {
 /// A root, and an intermediate that signs servers' certificates. So a server must send its chain.
 class TestAuthority {
  public:
-  TestAuthority() : ca_file_(directory_.write("ca.pem", pem_of(root_))) {}
+  TestAuthority() : TestAuthority(std::chrono::hours{48}, std::chrono::hours{48}) {}
+  TestAuthority(std::chrono::seconds root_lifetime, std::chrono::seconds intermediate_lifetime)
+      : root_(make("root", nullptr, "basicConstraints", "critical,CA:TRUE", root_lifetime)),
+        intermediate_(
+            make("intermediate", &root_, "basicConstraints", "critical,CA:TRUE", intermediate_lifetime)),
+        ca_file_(directory_.write("ca.pem", pem_of(root_))) {}
 
   const std::string& ca_file() const { return ca_file_; }
 
@@ -44,7 +49,7 @@ class TestAuthority {
   };
 
   Identity make(const char* name, const Identity* issuer, const char* extension, const std::string& value,
-                std::chrono::seconds lifetime = std::chrono::hours{48}) {
+                std::chrono::seconds lifetime) {
     Identity made;
     if (!issuer) issuer = &made;
     X509* certificate = made.certificate.get();
@@ -79,8 +84,8 @@ class TestAuthority {
 
   ScratchDirectory directory_;
   long serial_ = 0;
-  Identity root_ = make("root", nullptr, "basicConstraints", "critical,CA:TRUE");
-  Identity intermediate_ = make("intermediate", &root_, "basicConstraints", "critical,CA:TRUE");
+  Identity root_;
+  Identity intermediate_;
   std::string ca_file_;
 };
 

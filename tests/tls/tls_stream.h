@@ -29,6 +29,9 @@ class TlsStream {
     std::string protocol{};
     int version = TLS1_3_VERSION;
     SSL_SESSION* resume = nullptr;
+    /// Files with a certificate to show, if any.
+    std::string certificate_file{};
+    std::string key_file{};
   };
 
   /// A client.
@@ -37,6 +40,10 @@ class TlsStream {
     SSL_CTX_load_verify_file(context.get(), options.ca_file.c_str());
     SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_max_proto_version(context.get(), options.version);
+    if (!options.certificate_file.empty()) {
+      SSL_CTX_use_certificate_chain_file(context.get(), options.certificate_file.c_str());
+      SSL_CTX_use_PrivateKey_file(context.get(), options.key_file.c_str(), SSL_FILETYPE_PEM);
+    }
     if (!options.protocol.empty()) {
       const std::string list = static_cast<char>(options.protocol.size()) + options.protocol;
       SSL_CTX_set_alpn_protos(context.get(), reinterpret_cast<const unsigned char*>(list.data()),
