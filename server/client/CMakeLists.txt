@@ -4,6 +4,7 @@ target_sources(
           client.cc
           client_span.cc
           connection_pool.cc
+          forward_proxy.cc
           headers.cc
           line_ends.cc
           outgoing.cc

@@ -17,7 +17,7 @@ constexpr std::uint64_t kGuessedBodySize = 4096;
 
 Call::Call(const std::shared_ptr<ConnectionPool>& pool, http::ClientRequest request,
            const RelayOptions* relay)
-    : request_(std::move(request), span_.trace()),
+    : request_(std::move(request), span_.trace(), &pool->proxies(), relay == nullptr),
       pool_(pool),
       relay_(relay),
       lease_(std::in_place, *pool_, request_.url.destination),
@@ -201,7 +201,7 @@ std::size_t Call::read_some(std::span<char> buffer) {
 // no end.
 void Call::keep_connection() {
   if (head().status < 300 && head().keep_alive && !request_.source) upload_->await_end();
-  if (upload_->stop() && reader_->ended_cleanly() && !request_.wants_close) lease_->keep();
+  if (upload_->stop() && reader_->ended_cleanly() && !request_.wants_close) lease_->keep(head().idle_timeout);
 }
 
 void Call::finish() {

@@ -16,7 +16,8 @@
 
 namespace weft::detail {
 
-/// What a proxy takes from an upstream, beyond what a Client does. With these, a status may go up to 999.
+/// What a proxy takes from an upstream, beyond what a Client does. With these, a status may go up to 999,
+/// and the request gets no User-Agent of weft's.
 struct RelayOptions {
   /// Gets each interim response but 100 and 101.
   std::function<void(const ResponseHead&)> on_interim;
@@ -39,6 +40,8 @@ class Call {
   /// Whether the last attempt got past the pool's queue.
   bool had_permit() const noexcept { return stage_ != Stage::kQueued; }
 
+  /// For a response that may never end: it no longer counts against the pool's limit.
+  void release_permit() noexcept { lease_->release_permit(); }
   /// After a 101: the connection, which no longer counts against the pool's limit, and what has come on it.
   std::unique_ptr<UpstreamConnection> take_connection();
   std::string_view unread() const noexcept { return reader_->unread(); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "runtime/ext/context.h"
 #include "server/client/failure.h"
@@ -73,7 +74,7 @@ bool ConnectionPool::Lease::reuse() {
   do {
     connection_.reset();
     const std::scoped_lock guard{pool_->mutex_};
-    if (idle.empty()) return false;
+    if (idle.empty() || idle.back().expiry <= now()) return false;
     connection_ = std::move(idle.back().connection);
     idle.pop_back();
   } while (!connection_->is_quiet());
@@ -87,11 +88,24 @@ void ConnectionPool::Lease::connect() {
   metrics().connections.add();
 }
 
-void ConnectionPool::Lease::keep() noexcept try {
+void ConnectionPool::Lease::release_permit() noexcept {
   const std::scoped_lock guard{pool_->mutex_};
-  if (pool_->is_closed_ || pool_->options_.idle_timeout == Duration::zero()) return;
-  if (pool_->reaper_.expired() && pool_->options_.idle_timeout != Duration::max()) pool_->start_reaper();
-  host_->second.idle.push_back({std::move(connection_), deadline_after(pool_->options_.idle_timeout)});
+  if (permit_) host_->second.permits.give_back(*std::exchange(permit_, std::nullopt), now());
+}
+
+void ConnectionPool::Lease::keep(std::optional<Duration> upstreams_idle_timeout) noexcept try {
+  Duration timeout = pool_->options_.idle_timeout;
+  // The upstream's clock started first, and the next request takes time to reach it.
+  if (const auto theirs = upstreams_idle_timeout)
+    timeout = std::min(timeout, *theirs - std::min<Duration>(*theirs / 2, 1s));
+
+  const std::scoped_lock guard{pool_->mutex_};
+  if (pool_->is_closed_ || !permit_ || timeout == Duration::zero()) return;
+  const TimePoint expiry = deadline_after(timeout);
+  if (pool_->reaper_.expired() && expiry != kNever) pool_->start_reaper();
+  std::vector<Idle>& idle = host_->second.idle;
+  idle.insert(std::ranges::upper_bound(idle, expiry, {}, &Idle::expiry), {std::move(connection_), expiry});
+  if (expiry < pool_->next_expiry_) pool_->expiry_moved_.notify_all();
 } catch (const std::exception&) {
   // There is no memory, or the runtime is ending. The call has succeeded all the same.
 }
@@ -100,7 +114,7 @@ void ConnectionPool::close() noexcept {
   const std::scoped_lock guard{mutex_};
   is_closed_ = true;
   expire(kNever);
-  closed_.notify_all();
+  expiry_moved_.notify_all();
 }
 
 // At the root, since `detach` would keep the context values of whichever call came first.
@@ -114,7 +128,7 @@ void ConnectionPool::start_reaper() {
 void ConnectionPool::reap() {
   std::unique_lock lock{mutex_};
   try {
-    for (TimePoint next; (next = expire(now())) != kNever;) closed_.wait_until(lock, next);
+    while ((next_expiry_ = expire(now())) != kNever) expiry_moved_.wait_until(lock, next_expiry_);
   } catch (const Cancelled&) {
     expire(kNever);  // The runtime is ending.
   }

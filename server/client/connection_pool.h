@@ -10,6 +10,7 @@
 #include <weft/http/client.h>
 #include <weft/sync.h>
 
+#include "server/client/forward_proxy.h"
 #include "server/client/permits.h"
 #include "server/client/retry.h"
 #include "server/client/upstream_connection.h"
@@ -34,7 +35,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
 
     UpstreamMetrics& metrics;
     Permits permits;
-    std::vector<Idle> idle;  // Oldest first. The newest is reused, so that a surplus expires.
+    std::vector<Idle> idle;  // By expiry. The last is reused, so that a surplus expires.
     std::size_t leases = 0;
   };
 
@@ -59,8 +60,10 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     /// Makes a new connection, in place of any that it has.
     void connect();
     UpstreamConnection& connection() const noexcept { return *connection_; }
-    /// Offers the connection to later calls.
-    void keep() noexcept;
+    /// Offers the connection to later calls, but not when the upstream is about to close it.
+    void keep(std::optional<Duration> upstreams_idle_timeout) noexcept;
+    /// Lets another call have the permit. The connection stays in use, but will not be kept.
+    void release_permit() noexcept;
     /// Takes the connection out of the pool's count.
     std::unique_ptr<UpstreamConnection> take_connection() noexcept { return std::move(connection_); }
 
@@ -76,6 +79,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   explicit ConnectionPool(const http::ClientOptions& options, const std::optional<QueuePolicy>& policy = {});
 
   const http::ClientOptions& options() const noexcept { return options_; }
+  const ForwardProxies& proxies() const noexcept { return proxies_; }
   RetryBudgets& retry_budgets() noexcept { return retry_budgets_; }
 
   /// Closes the idle connections, and keeps none from now on.
@@ -89,13 +93,15 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
 
   const http::ClientOptions options_;
   const QueuePolicy policy_;
+  const ForwardProxies proxies_{options_};
   TlsConnector tls_;
   RetryBudgets retry_budgets_;
 
   Mutex mutex_;
   Hosts hosts_;
   bool is_closed_ = false;
-  ConditionVariable closed_;
+  TimePoint next_expiry_ = TimePoint::max();  // When the reaper will wake.
+  ConditionVariable expiry_moved_;
   /// Held by the reaper's closure, so that it lapses even if that fiber never gets a stack.
   std::weak_ptr<void> reaper_;
 };

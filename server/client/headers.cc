@@ -25,6 +25,7 @@ ClientHeaders& ClientHeaders::add(std::string_view name, std::string_view value)
   lines_.reserve(std::max(lines_.size() + name.size() + value.size() + 4, kUsualSize));
   lines_.append(name).append(": ").append(value).append(detail::kLineEnd);
   has_host_ |= is_host;
+  has_user_agent_ |= same_name(name, "user-agent");
   has_request_id_ |= same_name(name, "x-request-id");
   has_traceparent_ |= same_name(name, "traceparent");
   has_tracestate_ |= same_name(name, "tracestate");
@@ -49,6 +50,7 @@ ClientHeaders& ClientHeaders::remove(std::string_view name) noexcept {
     }
   }
   has_host_ &= !same_name(name, "host");
+  has_user_agent_ &= !same_name(name, "user-agent");
   has_request_id_ &= !same_name(name, "x-request-id");
   has_traceparent_ &= !same_name(name, "traceparent");
   has_tracestate_ &= !same_name(name, "tracestate");

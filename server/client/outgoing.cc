@@ -13,7 +13,7 @@ namespace weft::detail {
 namespace {
 
 // Enough for the method, the version and the headers that the client adds.
-constexpr std::size_t kRoomForOwnHead = 160;
+constexpr std::size_t kRoomForOwnHead = 180;
 
 void require_of_caller(bool holds, const char* otherwise) {
   if (!holds) throw std::invalid_argument(otherwise);
@@ -52,7 +52,8 @@ Url Url::parse(std::string_view text) {
   return url;
 }
 
-Outgoing::Outgoing(http::ClientRequest request, const TraceContext& trace)
+Outgoing::Outgoing(http::ClientRequest request, const TraceContext& trace, const ForwardProxies* proxies,
+                   bool adds_user_agent)
     : method(request.method),
       url(Url::parse(request.url)),
       source(std::move(request.body_source)),
@@ -68,7 +69,8 @@ Outgoing::Outgoing(http::ClientRequest request, const TraceContext& trace)
                     "a request's content_length is only for a body_source");
   length = source ? request.content_length : request.body.size();
   if (length == 0) source = nullptr;
-  write_head(request.headers, trace);
+  if (proxies) url.destination.proxy = proxies->choose(url.destination);
+  write_head(request.headers, trace, adds_user_agent);
   body = std::move(request.body);
 }
 
@@ -77,10 +79,17 @@ bool Outgoing::is_repeatable() const noexcept {
          (is_idempotent || is_among(method, {"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY"}));
 }
 
-void Outgoing::write_head(const http::ClientHeaders& headers, const TraceContext& trace) {
+void Outgoing::write_head(const http::ClientHeaders& headers, const TraceContext& trace,
+                          bool adds_user_agent) {
   head.reserve(url.target.size() + url.authority.size() + headers.lines_.size() + kRoomForOwnHead);
-  head.append(method).append(" ").append(url.target).append(" HTTP/1.1").append(kLineEnd);
+  // An https call goes through a tunnel, and its server must not see the proxy's credentials.
+  const ForwardProxy* proxy = url.destination.is_secure ? nullptr : url.destination.proxy;
+  head.append(method).append(" ");
+  if (proxy) head.append("http://").append(url.authority);
+  head.append(url.target).append(" HTTP/1.1").append(kLineEnd);
   if (!headers.has_host_) add_field("Host", url.authority);
+  if (!headers.has_user_agent_ && adds_user_agent) head.append(kUserAgentLine);
+  if (proxy) head.append(proxy->credentials);
   head.append(headers.lines_);
   wants_close = headers.wants_close_;
   expects_continue = headers.expects_continue_ && length != 0;

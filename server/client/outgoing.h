@@ -8,8 +8,11 @@
 
 #include "runtime/ext/tracing.h"
 #include "server/client/destination.h"
+#include "server/client/forward_proxy.h"
 
 namespace weft::detail {
+
+inline constexpr std::string_view kUserAgentLine = "User-Agent: weft\r\n";
 
 struct Url {
   /// Throws std::invalid_argument.
@@ -22,10 +25,11 @@ struct Url {
   std::string target;
 };
 
-/// A request that has been checked, and that borrows nothing.
+/// A request that has been checked, and that borrows nothing from its caller.
 struct Outgoing {
   /// Throws std::invalid_argument.
-  explicit Outgoing(http::ClientRequest request, const TraceContext& trace = {});
+  explicit Outgoing(http::ClientRequest request, const TraceContext& trace = {},
+                    const ForwardProxies* proxies = nullptr, bool adds_user_agent = false);
 
   /// Whether the upstream may safely get it twice (RFC 9110, section 9.2.2).
   bool is_repeatable() const noexcept;
@@ -45,7 +49,7 @@ struct Outgoing {
   bool is_idempotent;
 
  private:
-  void write_head(const http::ClientHeaders& headers, const TraceContext& trace);
+  void write_head(const http::ClientHeaders& headers, const TraceContext& trace, bool adds_user_agent);
   void add_field(std::string_view name, std::string_view value);
 };
 

@@ -1,5 +1,6 @@
 #include "server/client/response_parser.h"
 
+#include <charconv>
 #include <new>
 #include <string>
 
@@ -32,6 +33,20 @@ bool has_a_line_for_each(std::span<const http::Header> headers, std::string_view
 bool has_three_digit_status(std::string_view head) noexcept {
   take_until(head, ' ');
   return head.find_first_not_of("0123456789") == 3;
+}
+
+/// From the value of a Keep-Alive header, such as "timeout=5, max=100".
+std::optional<Duration> idle_timeout_in(std::string_view list) noexcept {
+  while (!list.empty()) {
+    std::string_view value = take_until(list, ',');
+    if (!same_name(trim(take_until(value, '=')), "timeout")) continue;
+    value = trim(value);
+    if (value.starts_with('"')) value.remove_prefix(1);
+    std::uint32_t seconds = 0;
+    if (std::from_chars(value.data(), end_of(value), seconds).ec == std::errc{})
+      return std::chrono::seconds{seconds};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -114,6 +129,8 @@ void ResponseParser::check_fields() {
       head_.is_chunked = true;
     } else if (same_name(name, "connection")) {
       persistence.note(value);
+    } else if (same_name(name, "keep-alive") && !head_.idle_timeout) {
+      head_.idle_timeout = idle_timeout_in(value);
     }
   }
   head_.keep_alive = persistence.keeps_alive(parser_.http_minor);

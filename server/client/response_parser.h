@@ -10,6 +10,7 @@
 #include <llhttp.h>
 
 #include <weft/http/message.h>
+#include <weft/time.h>
 
 namespace weft::detail {
 
@@ -20,6 +21,8 @@ struct ResponseHead {
   std::optional<std::uint64_t> length;
   bool is_chunked = false;
   bool keep_alive = false;
+  /// After how long the upstream says that it closes an idle connection.
+  std::optional<Duration> idle_timeout;
   /// How many bytes it took.
   std::size_t size = 0;
 };

@@ -4,9 +4,15 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <tuple>
+
+#include <fmt/core.h>
 
 #include "runtime/ext/context.h"
 #include "server/client/failure.h"
+#include "server/client/forward_proxy.h"
+#include "server/client/outgoing.h"
+#include "server/client/response_reader.h"
 
 namespace weft::detail {
 
@@ -17,10 +23,15 @@ std::string address_to_dial(const Destination& destination, const http::ClientOp
 UpstreamConnection::UpstreamConnection(const Destination& destination, const http::ClientOptions& options,
                                        TlsConnector& connector, TimePoint deadline)
     : timeout_(options.progress_timeout), deadline_(deadline) {
+  const ForwardProxy* proxy = destination.proxy;
+  if (proxy && !proxy->problem.empty()) throw CallFailure{FailureKind::kConnect, proxy->problem};
   std::error_code error;
   {
     const Timeout limit{std::min(deadline, deadline_after(options.connect_timeout))};
-    transport_.emplace(Socket{net::dial(address_to_dial(destination, options), error)});
+    transport_.emplace(
+        Socket{net::dial(proxy ? proxy->address : address_to_dial(destination, options), error)});
+    if (!error && destination.is_secure && proxy)
+      error = ask_for_tunnel(destination, options.max_header_size);
     if (!error && destination.is_secure) error = shake_hands(connector, destination.address);
   }
   if (!error) return;
@@ -29,11 +40,31 @@ UpstreamConnection::UpstreamConnection(const Destination& destination, const htt
     throw std::logic_error("an http::Client needs a weft::Runtime, and does not work under testing::run");
   if (error == std::errc::operation_canceled)
     throw CallFailure{FailureKind::kTimeout, "connecting took too long"};
-  throw CallFailure{FailureKind::kConnect, "cannot connect: " + error.message()};
+  throw CallFailure{
+      FailureKind::kConnect,
+      (proxy ? "cannot connect to the proxy " + proxy->address : "cannot connect") + ": " + error.message()};
 }
 
 UpstreamConnection::~UpstreamConnection() {
   if (TlsChannel* tls = transport_->tls()) tls->end_output();
+}
+
+std::error_code UpstreamConnection::ask_for_tunnel(const Destination& destination,
+                                                   std::size_t max_head_size) try {
+  // If the proxy does not take it, the read says why.
+  std::ignore = write(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}{2}\r\n", destination.address,
+                                  kUserAgentLine, destination.proxy->credentials));
+  ResponseReader reader{max_head_size};
+  do {
+    reader.read_head(*this, true);
+  } while (reader.head().status < 200);
+  if (reader.head().status >= 300) {
+    throw CallFailure{FailureKind::kConnect, fmt::format("the proxy {} answered CONNECT with {}",
+                                                         destination.proxy->address, reader.head().status)};
+  }
+  return {};
+} catch (const Cancelled&) {
+  return std::make_error_code(std::errc::operation_canceled);
 }
 
 std::error_code UpstreamConnection::shake_hands(TlsConnector& connector, const std::string& address) {

@@ -17,7 +17,7 @@
 
 namespace weft::detail {
 
-/// The address for net::dial. It also names the upstream in metrics and messages.
+/// The address for net::dial in a direct call. It also names the upstream in metrics and messages.
 std::string address_to_dial(const Destination& destination, const http::ClientOptions& options);
 
 /// A connection to an upstream, which adds the client's timeouts and errors to a Transport.
@@ -30,6 +30,10 @@ class UpstreamConnection {
   UpstreamConnection(const Destination& destination, const http::ClientOptions& options,
                      TlsConnector& connector, TimePoint deadline);
   ~UpstreamConnection();
+
+  Transport& transport() noexcept { return *transport_; }
+  /// For how long it may go without progress.
+  Duration timeout() const noexcept { return timeout_; }
 
   /// From then on every operation times out. Call it only while no other fiber uses the connection.
   void set_deadline(TimePoint deadline) noexcept { deadline_ = deadline; }
@@ -48,7 +52,8 @@ class UpstreamConnection {
   bool is_quiet() noexcept;
 
  private:
-  /// Gives errc::operation_canceled if it is interrupted.
+  // These two give errc::operation_canceled if they are interrupted.
+  std::error_code ask_for_tunnel(const Destination& destination, std::size_t max_head_size);
   std::error_code shake_hands(TlsConnector& connector, const std::string& address);
   void begin_io() const;
   void wait(Interest interest);

@@ -54,6 +54,8 @@ MISTAKES = [
     ),
     ("routes.use([](Request&, Response&, const Handler&) { return true; });", "answer through the Response"),
     ('Client{}.get("").headers();', "Keep the response in a variable first"),
+    ('std::string_view body = Client{}.get("").body();', "in a variable first"),
+    ('std::string_view type = *Client{}.get("").header("a");', "in a variable first"),
 ]
 
 # Each comes close to one of the mistakes, or to a warning that weft's own build turns off.
@@ -65,7 +67,10 @@ GOOD_USES = [
     'routes.get("/", [](auto&, auto&) mutable {}, {.cancel_on_hang_up = false});',
     'serve("", routes, {.access_log = true});',
     'Broadcast{}.publish({.name = "tick"});',
-    'static_assert(std::is_same_v<decltype(Client{}.get("").body()), std::string>);',
+    'std::string text = Client{}.get("").body(); text = Client{}.get("").body();',
+    'auto text = Client{}.get("").body(); const std::string_view view = text; text = view;',
+    'std::optional<std::string> type = Client{}.get("").header("a"); type.reset();',
+    'if (Client{}.get("").body() == std::string_view{} || Client{}.get("").header("a") == "b") return;',
 ]
 
 

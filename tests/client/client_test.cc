@@ -68,14 +68,44 @@ std::string body_from(std::string_view reply, const ClientOptions& options = {})
   return body.get();
 }
 
+TEST(Client, SendsTheCallersUserAgentInPlaceOfItsOwn) {
+  run([] {
+    Upstream upstream;
+    Client client;
+    const auto call = async([&] { client.send({.url = upstream.url, .headers = {{"user-agent", "shop"}}}); });
+    const net::Stream stream = upstream.accept_request();
+    EXPECT_EQ(upstream.head,
+              "GET / HTTP/1.1\r\nHost: " + upstream.listener.address() + "\r\nuser-agent: shop\r\n\r\n");
+  });
+}
+
+TEST(Client, ClosesAnIdleConnectionAsKeepAliveAsks) {
+  run([] {
+    Client client{{.idle_timeout = 1h}};
+    Upstream patient;
+    const net::Stream kept = patient.warm(client);  // So that the pool is already waiting for a later time.
+    for (const std::string hint : {"timeout=0", "max=5, Timeout = 1"}) {
+      Upstream upstream;
+      auto body = upstream.call(client);
+      net::Stream stream = upstream.accept_request();
+      stream.write("HTTP/1.1 204 OK\r\nKeep-Alive: " + hint + "\r\n\r\n");
+      body.get();
+      const Timeout limit{20s};
+      std::array<char, 1> byte{};
+      EXPECT_EQ(stream.read(byte), 0);
+    }
+  });
+}
+
 TEST(Client, SendsWhatItIsGivenAndReadsAResponseInPieces) {
   run([] {
     Upstream upstream;
     Client client;
     auto call = async([&] { return client.post(upstream.url + "?a=1#part", "text/plain", "hello"); });
     net::Stream stream = upstream.accept_request();
-    EXPECT_EQ(upstream.head, "POST /?a=1 HTTP/1.1\r\nHost: " + upstream.listener.address() +
-                                 "\r\nContent-Type: text/plain\r\nContent-Length: 5\r\n\r\n");
+    EXPECT_EQ(upstream.head,
+              "POST /?a=1 HTTP/1.1\r\nHost: " + upstream.listener.address() +
+                  "\r\nUser-Agent: weft\r\nContent-Type: text/plain\r\nContent-Length: 5\r\n\r\n");
     EXPECT_EQ(read_until(stream, "hello"), "hello");
     for (const char byte : std::string_view{"HTTP/1.1 201 Made\r\nEmpty:\r\nX-A:  b c \r\n\r\n"}) {
       stream.write({&byte, 1});

@@ -80,7 +80,8 @@ class OutOfMemory : public ::testing::Test {
       response.body(page);
     });
     routes.get("/call", [](Request& request, Response& response) {
-      response.body(Client{}.post("http://" + request.local_address() + "/echo", "text/plain", page).body());
+      auto answer = Client{}.post("http://" + request.local_address() + "/echo", "text/plain", page);
+      response.body(answer.body());
     });
     routes.get("/socket", [](Request& request, Response& response) {
       const Broadcast room;

@@ -67,7 +67,8 @@ struct ClientOptions {
   Duration connect_timeout = std::chrono::seconds{10};
   /// How long a call may go without sending or receiving a byte.
   Duration progress_timeout = std::chrono::seconds{30};
-  /// How long an idle connection stays in the pool. Zero disables connection reuse.
+  /// How long an idle connection stays in the pool, unless the upstream's Keep-Alive header allows less. Zero
+  /// disables connection reuse.
   Duration idle_timeout = std::chrono::seconds{30};
 
   /// A PEM file with the only certificate authorities to trust. By default the client trusts the system's, or
@@ -77,12 +78,16 @@ struct ClientOptions {
   /// a man in the middle can read and change the call.
   bool verify_certificates = true;
   /// PEM files with a client certificate chain, leaf first, and its private key. Set both or neither. The
-  /// client reads them once, and shows the certificate to any server that asks for one.
+  /// client shows the certificate to any server that asks for one. New connections follow any change of these
+  /// files, and of `ca_file`.
   std::string tls_cert{};
   std::string tls_key{};
 
   /// The path of a Unix socket. If set, every call connects there, and the URL's host only names the server.
   std::string unix_socket{};
+  /// Whether to follow HTTP_PROXY, HTTPS_PROXY and NO_PROXY, as they are when the client is made. Calls to
+  /// localhost, a loopback address or a `unix_socket` are always direct.
+  bool proxy_from_environment = true;
 };
 
 /// The headers of a request, in order. Names and values are copied, so they may be temporaries.
@@ -112,6 +117,7 @@ class ClientHeaders {
 
   std::string lines_;  // As they go on the wire.
   bool has_host_ = false;
+  bool has_user_agent_ = false;
   bool has_request_id_ = false;
   bool has_traceparent_ = false;
   bool has_tracestate_ = false;
@@ -124,8 +130,9 @@ struct ClientRequest {
   std::string method = "GET";
   /// As "http[s]://HOST[:PORT][/PATH][?QUERY]", already percent-encoded.
   std::string url{};
-  /// Host is taken from the URL unless it is set here. With "Expect: 100-continue", the body waits for up to
-  /// a second until the upstream asks for it, and is not sent if the upstream refuses the request first.
+  /// Unless they are set here, Host is taken from the URL and User-Agent is "weft". With "Expect:
+  /// 100-continue", the body waits for up to a second until the upstream asks for it, and is not sent if the
+  /// upstream refuses the request first.
   ClientHeaders headers{};
 
   /// If the upstream responds before a large body is fully sent, the upload continues in the context of
@@ -150,6 +157,21 @@ struct ClientRequest {
   int retries = 0;
   /// Says that the upstream may safely receive this request twice, although its method is POST or PATCH.
   bool idempotent = false;
+};
+
+/// A std::string that a temporary response gives in place of a view. While it is a temporary itself it does
+/// not convert to a std::string_view, which could outlive it.
+class CopiedText : public std::string {
+ public:
+  explicit CopiedText(std::string_view text) : std::string(text) {}
+  using std::string::operator=;
+
+  operator std::string_view() const& noexcept { return {data(), size()}; }
+  operator std::string_view() const&& = delete;  // Keep the response, or this string, in a variable first.
+
+  friend bool operator==(const CopiedText& text, std::same_as<std::string_view> auto view) noexcept {
+    return text.compare(view) == 0;
+  }
 };
 
 /// A response whose status and headers have arrived. The views that it returns last as long as the response.
@@ -186,9 +208,9 @@ class ClientResponse {
   std::size_t read(std::span<char> buffer);
 
   // A temporary's views would dangle, so it gives copies, as in `auto text = client.get(url).body();`.
-  std::string body() && { return std::string{body()}; }
-  std::optional<std::string> header(std::string_view name) const&& {
-    return std::optional<std::string>{header(name)};
+  CopiedText body() && { return CopiedText{body()}; }
+  std::optional<CopiedText> header(std::string_view name) const&& {
+    return std::optional<CopiedText>{header(name)};
   }
   void headers() const&& = delete;  // Keep the response in a variable first.
   void trailers() const&& = delete;

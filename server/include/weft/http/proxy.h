@@ -41,11 +41,14 @@ struct ProxyOptions {
   std::string tls_key{};
   /// For the proxy's routes.
   RouteOptions route{};
+  /// As in ClientOptions. The default is below the 5 s after which many servers close an idle connection.
+  Duration idle_timeout = std::chrono::seconds{4};
 };
 
 /// Forwards every request under `prefix`, such as "/api" or "/", to `upstream`, with the rest of the path
 /// appended. `upstream` is an http or https URL, "unix:SOCKET", or "unix:SOCKET:/PATH". The proxy is an
-/// ordinary route, so middleware wraps it and more specific routes take precedence.
+/// ordinary route, so middleware wraps it and more specific routes take precedence. A path that the upstream
+/// could read as that of such a route, as "//admin" for "/admin", gets 400.
 ///
 /// Throws std::invalid_argument, and adds no route, if the prefix is not a literal path, if it conflicts with
 /// an existing route, or if the upstream or an option is invalid.
