@@ -40,6 +40,7 @@ FrozenRouter::FrozenRouter(const http::Router& router, const http::ServerOptions
 
   std::map<std::string, std::size_t> counters;
   const auto prepare = [&](Route& route, const std::string& name) {
+    if (auto* aware = route.handler.target<TableAwareHandler>()) aware->table = &table_;
     for (std::size_t group = route.group; group != 0; group = table_.groups[group].parent)
       wrap(route.handler, table_.groups[group].middleware);
     wrap(route.handler, table_.groups.front().middleware);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -92,6 +93,14 @@ class RouteTable {
   std::vector<Node> nodes_{1};
   std::vector<Route> routes_;
   mutable Mark served_;
+};
+
+/// A handler that must know of the other routes. A FrozenRouter recognises it by its type, and sets `table`.
+struct TableAwareHandler {
+  void operator()(http::Request& request, http::Response& /*response*/) const { answer(request, *table); }
+
+  std::function<void(http::Request&, const RouteTable&)> answer;
+  const RouteTable* table = nullptr;
 };
 
 }  // namespace weft::detail

@@ -19,13 +19,29 @@ namespace {
 constexpr auto kHopByHop =
     std::to_array<std::string_view>({"connection", "keep-alive", "proxy-authenticate", "proxy-authorization",
                                      "proxy-connection", "te", "transfer-encoding", "upgrade"});
-/// The proxy states these of a request itself, or leaves them out. The trace's come from the context.
+/// The proxy states these of a request itself, or leaves them out. The trace's come from the context. CGI
+/// would turn Proxy into the variable HTTP_PROXY.
 constexpr auto kRestated =
-    std::to_array<std::string_view>({"content-length", "forwarded", "host", "traceparent", "tracestate",
-                                     "trailer", "x-forwarded-host", "x-forwarded-proto"});
+    std::to_array<std::string_view>({"content-length", "forwarded", "host", "proxy", "traceparent",
+                                     "tracestate", "trailer", "x-forwarded-host", "x-forwarded-proto"});
 
 bool is_named_in(std::string_view name, std::span<const std::string_view> names) noexcept {
   return std::ranges::any_of(names, [name](std::string_view each) { return same_name(name, each); });
+}
+
+bool is_name_under(std::string_view name, std::string_view prefix) noexcept {
+  return same_name(name.substr(0, prefix.size()), prefix);
+}
+
+/// CGI, WSGI and PHP read X_User or X.User as X-User, so a client could add to a header that a hook has set.
+bool could_pass_for_another(std::string_view name) noexcept {
+  static constexpr CharacterSet kUnambiguous{"-"};
+  return !kUnambiguous.contains_all(name);
+}
+
+/// Whether only a proxy has reason to send it.
+bool describes_earlier_hop(std::string_view name) noexcept {
+  return is_name_under(name, "x-forwarded-") || same_name(name, "x-real-ip");
 }
 
 bool precedes_by_name(std::string_view a, std::string_view b) noexcept {
@@ -104,7 +120,9 @@ http::ClientHeaders headers_for_upstream(const Exchange& exchange, bool keep_hos
 
   std::string addresses;
   std::string via;
+  const bool is_trusted = exchange.environment.trusted_proxies.contains(exchange.peer());
   for_each_end_to_end(request.headers(), [&](std::string_view name, std::string_view value) {
+    if (could_pass_for_another(name) || (!is_trusted && describes_earlier_hop(name))) return;
     std::string* const chain = same_name(name, "x-forwarded-for") ? &addresses
                                : same_name(name, "via")           ? &via
                                                                   : nullptr;
@@ -128,8 +146,9 @@ http::ClientHeaders headers_for_upstream(const Exchange& exchange, bool keep_hos
 }
 
 void copy_response_headers(std::span<const http::Header> headers, const ProxyMapping& mapping,
-                           std::string_view prefix, ResponseState& reply) {
+                           std::string_view prefix, ResponseState& reply, bool has_own_cors) {
   for_each_end_to_end(headers, [&](std::string_view name, std::string_view value) {
+    if (has_own_cors && is_name_under(name, "access-control-")) return;
     const std::optional<std::string> translated = translate_redirect(name, value, mapping, prefix);
     reply.set_header(name, translated ? std::string_view{*translated} : value, ResponseState::Earlier::kKeep);
   });

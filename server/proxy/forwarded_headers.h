@@ -22,9 +22,10 @@ bool must_not_be_forwarded(const http::Request& request) noexcept;
 
 http::ClientHeaders headers_for_upstream(const Exchange& exchange, bool keep_host);
 
-/// Adds the upstream's headers to the reply, with redirects translated to paths under `prefix`.
+/// Adds the upstream's headers to the reply, with redirects translated to paths under `prefix`. A
+/// CORS policy of the server's own takes the place of all that the upstream says about CORS.
 void copy_response_headers(std::span<const http::Header> headers, const ProxyMapping& mapping,
-                           std::string_view prefix, ResponseState& reply);
+                           std::string_view prefix, ResponseState& reply, bool has_own_cors = false);
 /// For trailers, and for the headers of an interim response.
 void copy_extra_fields(std::span<const http::Header> fields, HeaderList& copies);
 

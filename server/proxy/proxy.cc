@@ -2,7 +2,9 @@
 // context ends, and with that the call.
 
 #include <algorithm>
+#include <array>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -17,6 +19,7 @@
 #include "server/pipeline/route_table.h"
 #include "server/proxy/forwarded_headers.h"
 #include "server/proxy/mapping.h"
+#include "server/proxy/path_readings.h"
 #include "server/proxy/relay.h"
 #include "server/proxy/tunnel.h"
 
@@ -37,10 +40,12 @@ std::shared_ptr<ConnectionPool> make_proxy_pool(const ProxyMapping& mapping,
   return std::make_shared<ConnectionPool>(
       http::ClientOptions{.max_connections_per_host = options.max_connections,
                           .progress_timeout = options.timeout,
+                          .idle_timeout = options.idle_timeout,
                           .ca_file = options.ca_file,
                           .tls_cert = options.tls_cert,
                           .tls_key = options.tls_key,
-                          .unix_socket = mapping.unix_socket()},
+                          .unix_socket = mapping.unix_socket(),
+                          .proxy_from_environment = false},
       QueuePolicy{kMaxProxyQueueTime, kMaxProxyQueueStall, options.max_connections / kConnectionsPerSpare});
 }
 
@@ -54,6 +59,17 @@ ProxiedTarget target_of(const Exchange& exchange) noexcept {
   return ProxiedTarget::of(exchange.route->pattern, exchange.head.target.origin_form);
 }
 
+bool has_cors_policy(const Exchange& exchange) noexcept {
+  return exchange.route->cors || !exchange.environment.options.cors_origins.empty();
+}
+
+// A client may leave such a request open and then end it with no body, as Node does over HTTP/2. Some
+// upstreams refuse these methods with chunks, and a request with a body cannot be repeated.
+bool may_turn_out_bodiless(const RequestHead& head) noexcept {
+  constexpr auto kMethods = std::to_array<std::string_view>({"GET", "HEAD", "DELETE", "OPTIONS", "TRACE"});
+  return !head.content_length && !head.expects_continue && std::ranges::count(kMethods, head.method) > 0;
+}
+
 class Proxy {
  public:
   Proxy(ProxyMapping mapping, const http::ProxyOptions& options)
@@ -62,7 +78,8 @@ class Proxy {
   Proxy& operator=(const Proxy&) = delete;
   ~Proxy() { pool_->close(); }
 
-  void forward(Exchange& exchange) {
+  void forward(Exchange& exchange, const RouteTable& routes) {
+    refuse_ambiguous_path(exchange, target_of(exchange).rest, routes);
     if (must_not_be_forwarded(exchange.request)) {
       if (exchange.head.method == "TRACE") throw http::Error{501, "This proxy does not answer TRACE itself."};
       exchange.response.status(204);
@@ -105,7 +122,13 @@ class Proxy {
         MemoryUse::kBuffer,
         kRequestMemory + std::min(outgoing.content_length.value_or(kMaxSmallBody), kMaxSmallBody));
     if (!exchange.has_whole_body()) {
-      outgoing.body_source = [&request](std::span<char> buffer) { return request.read(buffer); };
+      std::optional<char> first;
+      if (may_turn_out_bodiless(exchange.head) && request.read({&first.emplace(), 1}) == 0) return;
+      outgoing.body_source = [&request, first](std::span<char> buffer) mutable -> std::size_t {
+        if (!first) return request.read(buffer);
+        buffer.front() = *std::exchange(first, std::nullopt);
+        return 1;
+      };
       return;
     }
     // Middleware has read it, perhaps to check a signature.
@@ -125,7 +148,8 @@ class Proxy {
            {FailureKind::kMalformed, "the upstream switched to a protocol other than WebSocket"});
     ResponseState& reply = exchange.reply;
     exchange.response.body({});  // It throws if middleware has started the response.
-    copy_response_headers(head.headers, mapping_, target_of(exchange).prefix, reply);
+    copy_response_headers(head.headers, mapping_, target_of(exchange).prefix, reply,
+                          has_cors_policy(exchange));
     if (is_switch) return run_tunnel(exchange, call);
 
     reply.status = head.status;
@@ -175,9 +199,10 @@ void add_proxy(Router& routes, std::string_view prefix, std::string_view upstrea
     throw std::invalid_argument("a proxy's prefix must be a plain path, such as /api");
   prefix = prefix.substr(0, prefix.find_last_not_of('/') + 1);
   const auto proxy = std::make_shared<detail::Proxy>(detail::ProxyMapping{upstream}, options);
-  const Handler handler = [proxy](Request& request, Response&) {
-    proxy->forward(detail::Exchange::of(request));
-  };
+  const Handler handler =
+      detail::TableAwareHandler{[proxy](Request& request, const detail::RouteTable& table) {
+        proxy->forward(detail::Exchange::of(request), table);
+      }};
   Router trial = detail::RouteTable::separate_copy(routes);  // So that a conflict leaves `routes` as it was.
   for (Router* router : {&trial, &routes}) {
     if (!prefix.empty()) router->any(prefix, handler, options.route);

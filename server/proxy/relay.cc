@@ -37,6 +37,9 @@ void stream_body(Call& call, Exchange& exchange, std::uint64_t capacity) {
 // As with weft's own event streams, the server's request_timeout does not apply, and a drain ends it. A
 // browser then drops any partial event, and reconnects.
 void stream_events(Call& call, Exchange& exchange) {
+  // As for a tunnel, memory bounds their number, and not the pool.
+  exchange.charge(MemoryUse::kBulk, kRequestMemory + kEventBufferSize);
+  call.release_permit();
   if (!exchange.route->options.timeout) exchange.context.lift_deadline();
   const DrainWatch watch{exchange.environment, [&exchange] { exchange.context.cancel(Cause::kShutdown); }};
   try {

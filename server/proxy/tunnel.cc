@@ -2,8 +2,12 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <atomic>
 #include <memory>
+#include <mutex>
 
+#include <weft/sync.h>
 #include <weft/task.h>
 
 #include "server/message/buffer.h"
@@ -15,8 +19,11 @@ namespace {
 
 // One TLS record.
 constexpr std::size_t kTunnelBufferSize = std::size_t{16} * 1024;
+// A side that has closed looks like one that has only half-closed, so this applies even without a timeout.
+constexpr Duration kMaxHalfClosedSilence = 60s;
 
-/// Each direction reads only once it has written, so the slower side sets the pace.
+/// Each direction reads only once it has written, so the slower side sets the pace. The directions end
+/// separately: each passes its end on, and then watches over the other.
 class Tunnel {
  public:
   Tunnel(Transport& client, UpstreamConnection& upstream, Duration write_timeout)
@@ -29,9 +36,10 @@ class Tunnel {
   void run(std::string_view from_client, std::string_view from_upstream) {
     const Task<void> upward = async([&] {
       copy_up(from_client);
-      upstream_.abort();
+      pass_end_to(upstream_.transport());
     });
     copy_down(from_upstream);
+    pass_end_to(client_);
   }
 
   /// From any fiber. It ends the waits of both directions.
@@ -42,25 +50,49 @@ class Tunnel {
 
  private:
   void copy_up(std::string_view bytes) try {
-    while (upstream_.write(bytes)) {
+    for (; upstream_.write(bytes); has_moved_ = true) {
       bytes = {upward_.data(), client_.read(upward_.room(), kNever).size};
       if (bytes.empty()) return;
     }
   } catch (const CallFailure&) {
-    // The upstream has stopped reading.
+    give_up();  // The upstream has stopped reading.
   } catch (const Cancelled&) {
-    // The other direction has ended, or the route's deadline has passed.
+    give_up();  // The route's deadline has passed.
   }
 
   void copy_down(std::string_view bytes) try {
-    while (client_.write(bytes, {}, write_timeout_) == 0) {
+    int error = 0;
+    for (; (error = client_.write(bytes, {}, write_timeout_)) == 0; has_moved_ = true) {
       bytes = {downward_.data(), upstream_.read(downward_.room())};
       if (bytes.empty()) return;
     }
-  } catch (const CallFailure&) {
-    // A tunnel has no way to report why it closes.
+    if (error == ETIMEDOUT) give_up();
+  } catch (const CallFailure& failure) {
+    // An upstream that half-closes without TLS's close_notify may still be reading.
+    if (failure.kind != FailureKind::kClosed) give_up();
   } catch (const Cancelled&) {
-    // The route's deadline has passed.
+    give_up();
+  }
+
+  void give_up() noexcept {
+    client_.end_output();
+    cut();
+  }
+
+  void pass_end_to(Transport& receiver) try {
+    receiver.finish_tls();
+    receiver.end_output();
+    std::unique_lock lock{mutex_};
+    --open_directions_;
+    ended_.notify_all();
+    const Duration silence = std::min(upstream_.timeout(), kMaxHalfClosedSilence);
+    do {
+      has_moved_ = false;
+      if (ended_.wait_for(lock, silence, [this] { return open_directions_ == 0; })) return;
+    } while (has_moved_);
+    give_up();
+  } catch (const Cancelled&) {
+    // The other direction has ended, or is interrupted too.
   }
 
   Transport& client_;
@@ -68,6 +100,10 @@ class Tunnel {
   const Duration write_timeout_;
   Buffer upward_;
   Buffer downward_;
+  std::atomic<bool> has_moved_{false};
+  Mutex mutex_;
+  ConditionVariable ended_;
+  int open_directions_ = 2;
 };
 
 }  // namespace
@@ -88,7 +124,7 @@ void run_tunnel(Exchange& exchange, Call& call) {
   Tunnel tunnel{client->transport, *upstream, environment.options.write_timeout};
   const DrainWatch watch{environment, [&tunnel] { tunnel.cut(); }};
   tunnel.run(client->unread, call.unread());
-  upstream->abort();
+  upstream->transport().linger(environment.memory);
   client->transport.linger(environment.memory);
 }
 

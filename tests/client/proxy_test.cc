@@ -1,4 +1,6 @@
 // add_proxy as a library user sees it, and what handlers can send that a proxy must relay.
+#include <array>
+
 #include <gtest/gtest.h>
 
 #include <weft/http/proxy.h>
@@ -74,6 +76,54 @@ TEST(Proxy, AnswersTheExcessOfASlowUpstreamWith503AndServesOtherRoutes) {
     EXPECT_EQ(refused.status(), 503);
     EXPECT_EQ(refused.header("retry-after"), "1");
     EXPECT_EQ(client.get(proxy.url + "/quick").body(), "ok");
+  });
+}
+
+TEST(Proxy, AnEventStreamHoldsNoPermit) {
+  run([] {
+    const LocalServer upstream{[](Request&, Response& response) {
+      response.header("Content-Type", "text/event-stream").flush();
+      sleep_for(1h);
+    }};
+    Router routes;
+    add_proxy(routes, "/", upstream.url, {.max_connections = 1});
+    const LocalServer proxy{routes};
+    Client client;
+    const std::array streams{client.get(proxy.url), client.get(proxy.url), client.get(proxy.url)};
+    for (const ClientResponse& stream : streams) EXPECT_EQ(stream.status(), 200);
+  });
+}
+
+TEST(Proxy, ClosesAnIdleConnectionAtItsTimeout) {
+  run([] {
+    net::Listener upstream{"127.0.0.1:0"};
+    Router routes;
+    add_proxy(routes, "/", "http://" + upstream.address(), {.idle_timeout = 1ms});
+    const LocalServer proxy{routes};
+    auto status = async([&] { return Client{}.get(proxy.url).status(); });
+    net::Stream stream = upstream.accept();
+    stream.write("HTTP/1.1 204 OK\r\n\r\n");
+    EXPECT_EQ(status.get(), 204);
+    const Timeout limit{20s};
+    for (std::array<char, 512> request{}; stream.read(request) > 0;) {
+    }
+  });
+}
+
+TEST(Proxy, RefusesAPathThatCouldBeThatOfAGuardWithParameters) {
+  run([] {
+    const LocalServer upstream{[](Request&, Response&) {}};
+    Router routes;
+    auto shop = routes.group("/shops/{name}");
+    add_proxy(shop, "/", upstream.url);
+    shop.post("/{user}/keys", [](Request&, Response&) { throw Error{403, "No."}; });
+    const LocalServer proxy{routes};
+    Client client;
+    for (const std::string path : {"/a//keys", "/a%2Fb//keys", "/a%2Fkeys", "/a;b/keys;c"}) {
+      const std::string url = proxy.url + "/shops/x%2Fy" + path;
+      EXPECT_EQ(client.post(url, "a/b", "").status(), 400) << path;
+      EXPECT_EQ(client.get(url).status(), 200) << path;
+    }
   });
 }
 

@@ -304,7 +304,7 @@ def test_weft_does_what_nginx_does_or_has_a_reason(start, site, authority, pair)
 
 
 # weft differs from nginx, and does exactly what Go does.
-LIKE_GO = {"header underscore", "status 204", "answer trailers", "answer bad length", "if-modified-since Fri"}
+LIKE_GO = {"status 204", "answer trailers", "answer bad length", "if-modified-since Fri"}
 
 # weft differs from both, and gives this status. docs/proxy.md and docs/files.md give the reasons.
 OWN_WAY = {

@@ -100,7 +100,7 @@ def test_the_raw_path_and_only_end_to_end_headers_pass(proxy):
         b"TE: trailers\r\nX-Kept: yes\r\nX-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\n\r\n"
     )
     answer = client.answer()
-    assert answer.text == "/seen/c%2Fd?e=%20|192.0.2.1, 127.0.0.1|http|shop|yes|"
+    assert answer.text == "/seen/c%2Fd?e=%20|127.0.0.1|http|shop|yes|"
     assert answer.headers.get_all("Set-Cookie") == ["a=1", "b=2"]
     assert "Keep-Alive" not in answer.headers
     assert proxy.get("/a/b?q").text.startswith("/seen/?q|")

@@ -70,6 +70,56 @@ def test_the_public_host_and_scheme_are_believed_only_from_trusted_proxies(
     assert seen == [[each.replace("UPSTREAM", upstream.url.removeprefix("http://"))] for each in wanted]
 
 
+@over_each
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_only_a_trusted_peer_may_describe_earlier_hops(start_proxy, upstream, send, is_trusted):
+    names = ["x-forwarded-for", "x-forwarded-port", "x-forwarded-prefix", "x-real-ip", "forwarded"]
+    proxy = start_proxy(*([f"--trusted-proxies={HOST}"] if is_trusted else []))
+    send(proxy.port, Ask("/api", headers=[(name, "192.0.2.1") for name in names]))
+    wanted = [[f"192.0.2.1, {HOST}"], *[["192.0.2.1"]] * 3, []] if is_trusted else [[HOST], [], [], [], []]
+    assert [upstream.requests[0].values(name) for name in names] == wanted
+
+
+@over_each
+def test_a_name_that_cgi_would_mistake_for_another_is_dropped(start_proxy, upstream, send):
+    headers = [(name, "sent") for name in ("x_user", "x.user", "x_forwarded_for", "proxy", "x-kept2")]
+    send(start_proxy(f"--trusted-proxies={HOST}").port, Ask("/api", headers=headers))
+    assert [name for name, value in upstream.requests[0].headers if value == "sent"] == ["x-kept2"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ([], {"allow-origin": "*", "allow-credentials": "true"}),
+        (["--cors-origin=https://a.test"], {"allow-origin": "https://a.test"}),
+        (["--cors-origin=https://b.test"], {}),
+    ],
+)
+def test_a_cors_policy_replaces_the_upstreams(start_proxy, upstream, flags, wanted):
+    upstream.answer = OK.replace(
+        b"\r\n", b"\r\nAccess-Control-Allow-Origin: *\r\nACCESS-CONTROL-Allow-Credentials: true\r\n", 1
+    )
+    response = over_http1(start_proxy(*flags).port, Ask("/api", headers=[("origin", "https://a.test")]))
+    seen = [each for each in response.headers if each[0].startswith("access-control-")]
+    assert seen == [(f"access-control-{name}", value) for name, value in wanted.items()]
+
+
+@over_each
+def test_a_get_goes_in_chunks_only_if_it_has_a_body(proxy, upstream, send):
+    for parts in ([], [b"ab", b"c"]):
+        assert send(proxy.port, Ask("/api", body=parts)).body == b"ok"
+        request = upstream.requests[-1]
+        assert (request.body, bool(request.values("transfer-encoding"))) == (b"".join(parts), bool(parts))
+
+
+def test_neither_a_forward_proxy_nor_a_user_agent_is_added(start, upstream):
+    with Upstream() as forward:
+        # To the resolver this is 127.0.0.1, but it is a name to the rules for forward proxies.
+        proxy = start(f"--proxy=/={upstream.url.replace(HOST, '127.1')}", env={"HTTP_PROXY": forward.url})
+        assert proxy.get("/").text == "ok"
+        assert (forward.requests, upstream.requests[0].values("user-agent")) == ([], [])
+
+
 def test_the_upstream_may_be_a_unix_socket(start, tmp_path_factory):
     with Upstream(tmp_path_factory.mktemp("s") / "app") as upstream:
         proxy = start(f"--proxy=/a={upstream.url}", f"--proxy=/b={upstream.url}:/v1")
@@ -184,7 +234,9 @@ def test_a_tunnel_carries_bytes_until_one_side_or_a_drain_ends_it(proxy, upstrea
     if ender == "client":
         client.sendall(b"last words")
         client.shutdown(socket.SHUT_WR)
-        assert (far.read(), near.read()) == (b"last words", b"")
+        assert far.read() == b"last words"
+        open_stream.close_upstream()
+        assert near.read() == b""
     elif ender == "upstream":
         far.write(b"last words")
         open_stream.close_upstream()
