@@ -163,7 +163,7 @@ def test_the_upstream_call_ends_with_its_client_or_its_deadline(start):
 
 
 def test_the_body_limit_holds_for_chunks_too(start):
-    upstream = start()
+    upstream = start("--demo")
     client = start(f"--proxy=/up=http://{HOST}:{upstream.port}", "--max-body-size=4").connect()
     head = b"POST /up/echo HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
     client.socket.sendall(head + b"4\r\nfour\r\n0\r\n\r\n")

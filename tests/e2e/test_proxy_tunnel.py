@@ -76,6 +76,18 @@ def test_each_direction_ends_by_itself(open_tunnel, first):
     proxy.await_metric("weft_http_requests_total", 1)
 
 
+@pytest.mark.parametrize("first", ["client", "upstream"])
+def test_a_late_reader_that_has_written_gets_everything(open_tunnel, first):
+    _, ends = open_tunnel()
+    early, (late,) = ends.pop(first), ends.values()
+    early.sendall(PAYLOAD)  # The buffers of four sockets hold it.
+    half_close(early)
+    for byte in (b"a", b"b", b"c"):
+        late.sendall(byte)
+        assert early.recv(1) == byte
+    assert read_to_end(late) == PAYLOAD
+
+
 def test_a_half_closed_tunnel_ends_when_it_stays_silent(open_tunnel):
     proxy, ends = open_tunnel("--proxy-timeout=1s")
     half_close(ends["upstream"])
