@@ -68,7 +68,8 @@ std::optional<ThreadReport> report_thread(RuntimeState& runtime, Worker& worker)
                             : std::nullopt;
   // is_in_user_code() is checked last, because the call may have returned meanwhile, and the runtime may have
   // parked the thread.
-  if (activity && activity->blocked && worker.is_in_user_code()) {
+  if (activity && activity->blocked && activity->system_call != ThreadProbe::kUnknownCall &&
+      worker.is_in_user_code()) {
     report.system_call = name_of_system_call(activity->system_call);
     report.stack = {1, {activity->program_counter}};
   }

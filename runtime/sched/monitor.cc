@@ -127,7 +127,7 @@ std::optional<Loss> Monitor::find_block(ThreadProbe& thread, ObservedRun& observ
 
   const auto activity = thread.activity();
   if (activity ? !activity->blocked : !seen_before || observed.cpu_time != cpu_before) return std::nullopt;
-  if (!activity) return Loss{Loss::kBlockedOnLock};
+  if (!activity || activity->system_call == ThreadProbe::kUnknownCall) return Loss{Loss::kBlockedOnLock};
   if (activity->system_call != SYS_futex) return Loss{Loss::kBlocked};
   return Loss{Loss::kBlockedOnLock, ThreadProbe::mutex_owner(activity->first_argument)};
 }

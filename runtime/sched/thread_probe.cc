@@ -12,6 +12,25 @@
 #include <string_view>
 
 namespace weft::detail {
+namespace {
+
+using TaskFile = std::array<char, 192>;
+
+// The start of one of a thread's files in /proc, or nothing.
+std::string_view read_task_file(pid_t thread, std::string_view name, TaskFile& text) noexcept {
+  TaskFile path{};
+  char* end = path.data() + std::string_view{"/proc/self/task/"}.copy(path.data(), path.size());
+  end = std::to_chars(end, path.end(), thread).ptr;
+  name.copy(end, path.end() - end);
+
+  const int fd = open(path.data(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return {};
+  const ssize_t size = read(fd, text.data(), text.size());
+  close(fd);
+  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+}  // namespace
 
 void ThreadProbe::attach(bool interruptible) noexcept {
   clockid_t clock = 0;
@@ -38,19 +57,18 @@ void ThreadProbe::detach() noexcept {
   timer_.reset();
 }
 
-// The file holds "running", or the number of the system call (-1 in a page fault), its arguments, the stack
-// pointer and the program counter.
+// "syscall" holds "running", or the number of the system call (-1 in a page fault), its arguments, the stack
+// pointer and the program counter. gVisor has no such file, and a process that may not dump core cannot read
+// it. "stat" still has the thread's state, after its name in parentheses.
 std::optional<ThreadProbe::Activity> ThreadProbe::activity() const noexcept {
-  std::array<char, 192> text{};
-  char* end = text.data() + std::string_view{"/proc/self/task/"}.copy(text.data(), text.size());
-  end = std::to_chars(end, text.end(), id()).ptr;
-  std::string_view{"/syscall"}.copy(end, text.end() - end);
-
-  const int fd = open(text.data(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return std::nullopt;
-  const ssize_t size = read(fd, text.data(), text.size());
-  close(fd);
-  if (size <= 0) return std::nullopt;
+  TaskFile text{};
+  const std::size_t size = read_task_file(id(), "/syscall", text).size();
+  if (size == 0) {
+    const std::string_view stat = read_task_file(id(), "/stat", text);
+    const std::size_t name_end = stat.rfind(") ");
+    if (name_end == std::string_view::npos) return std::nullopt;
+    return Activity{.blocked = !stat.substr(name_end).starts_with(") R"), .system_call = kUnknownCall};
+  }
 
   Activity activity;
   const char* const last = text.data() + size;

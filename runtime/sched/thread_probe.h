@@ -18,6 +18,8 @@ inline constexpr int kPreemptionSignal = SIGURG;
 /// Lets other threads look at a worker's thread and interrupt it. Nothing here allocates.
 class ThreadProbe {
  public:
+  static constexpr long kUnknownCall = -2;
+
   /// What the kernel says that a thread is doing.
   struct Activity {
     bool blocked = false;
