@@ -9,8 +9,6 @@
 
 #include <weft/log.h>
 
-#include "runtime/log/rate_limiter.h"
-
 namespace weft::log {
 
 enum class Format { kText, kJson };
@@ -20,6 +18,7 @@ void set_level(Level level) noexcept;
 
 /// At first, Format::kText.
 void set_format(Format format) noexcept;
+Format format() noexcept;
 
 /// The request and the trace that a line belongs to. An empty id is none.
 struct LineIds {

@@ -142,7 +142,7 @@ class Encoder {
 
 }  // namespace
 
-std::string encode(Format format, std::string_view message, std::initializer_list<Field> fields,
+std::string encode(Format format, std::string_view message, std::span<const Field> fields,
                    const LineIds& ids) {
   Encoder encoder{format};
   encoder.add({"msg", message});

@@ -1,11 +1,14 @@
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <new>
+#include <span>
 #include <string>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -71,7 +74,7 @@ class Output {
   LineWriter& writer() { return writer_; }
 
   /// With no `ids`, the line gets the caller's.
-  void write(Level level, std::string_view message, std::initializer_list<Field> fields,
+  void write(Level level, std::string_view message, std::span<const Field> fields,
              const LineIds* ids = nullptr) noexcept {
     try {
       const Format format = current_format.load(std::memory_order_relaxed);
@@ -101,12 +104,12 @@ class Output {
   const pid_t owner_ = ::getpid();
   std::atomic<bool> exiting_{false};
   LineWriter writer_{STDERR_FILENO, kQueueCapacity, [this](std::uint64_t lines) {
-                       write(Level::kWarn, "log lines were dropped", {{"count", lines}});
+                       write(Level::kWarn, "log lines were dropped", std::array{Field{"count", lines}});
                      }};
 };
 
 void write_line(const LineIds* ids, Level level, std::string_view message,
-                std::initializer_list<Field> fields) noexcept {
+                std::span<const Field> fields) noexcept {
   Output* const output = enabled(level) ? Output::instance() : nullptr;
   if (!output) return;
   output->write(level, message, fields, ids);
@@ -126,9 +129,30 @@ void write_for(const LineIds& ids, Level level, std::string_view message,
   write_line(&ids, level, message, fields);
 }
 
+std::optional<std::uint64_t> RateLimiter::admit(Clock::time_point now) noexcept {
+  Clock::time_point due = due_.load(std::memory_order_relaxed);
+  if (now >= due && due_.compare_exchange_strong(due, now + interval_, std::memory_order_relaxed))
+    return suppressed_.exchange(0, std::memory_order_relaxed);
+  suppressed_.fetch_add(1, std::memory_order_relaxed);
+  return std::nullopt;
+}
+
+void RateLimiter::write(Level level, std::string_view message, std::initializer_list<Field> fields) noexcept
+    try {
+  const std::optional<std::uint64_t> suppressed = enabled(level) ? admit() : std::nullopt;
+  if (!suppressed) return;
+  std::vector<Field> all{fields};
+  if (*suppressed > 0) all.emplace_back("suppressed", *suppressed);
+  write_line(nullptr, level, message, all);
+} catch (const std::bad_alloc&) {
+  write_line(nullptr, level, message, fields);
+}
+
 void set_level(Level level) noexcept { current_level.store(level, std::memory_order_relaxed); }
 
 void set_format(Format format) noexcept { current_format.store(format, std::memory_order_relaxed); }
+
+Format format() noexcept { return current_format.load(std::memory_order_relaxed); }
 
 void set_id_source(LineIds (*source)()) noexcept { id_source.store(source, std::memory_order_relaxed); }
 

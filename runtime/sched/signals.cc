@@ -68,7 +68,9 @@ void on_fault(int number, siginfo_t* info, void* context) {
   const Crash crash = report_crash(worker, *info, context);
   // A real fault repeats on return, now with the default action. One that was sent must be sent again.
   signal(number, SIG_DFL);
-  if (info->si_code <= 0 && crash == Crash::kProceed) raise(number);
+  if (crash == Crash::kPostponed) return;
+  print_last_words();
+  if (info->si_code <= 0) raise(number);
 }
 
 void install(int number, void (*handler)(int, siginfo_t*, void*)) {

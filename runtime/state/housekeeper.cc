@@ -10,7 +10,6 @@
 #include <weft/log.h>
 
 #include "runtime/cgroup/memory_budget.h"
-#include "runtime/log/rate_limiter.h"
 #include "runtime/sched/signals.h"
 
 namespace weft::detail {

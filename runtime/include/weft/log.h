@@ -9,9 +9,12 @@
 /// lines are dropped and counted. Text is escaped, so untrusted input is safe to log. A line that is logged
 /// in a request's context gets that request's `request_id`.
 
+#include <atomic>
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <variant>
 
@@ -65,5 +68,34 @@ inline void warn(std::string_view message, std::initializer_list<Field> fields =
 inline void error(std::string_view message, std::initializer_list<Field> fields = {}) noexcept {
   write(Level::kError, message, fields);
 }
+
+/// Lets a repeated line through at most once an interval, so that an outage does not flood the log. The next
+/// line that passes says how many were `suppressed`. It is thread-safe, and usually static:
+///
+///   static weft::log::RateLimiter limiter{std::chrono::seconds{1}};
+///   limiter.warn("the database is down", {{"error", error.what()}});
+class RateLimiter {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  constexpr explicit RateLimiter(Clock::duration interval) noexcept : interval_{interval} {}
+
+  void write(Level level, std::string_view message, std::initializer_list<Field> fields = {}) noexcept;
+  void warn(std::string_view message, std::initializer_list<Field> fields = {}) noexcept {
+    write(Level::kWarn, message, fields);
+  }
+  void error(std::string_view message, std::initializer_list<Field> fields = {}) noexcept {
+    write(Level::kError, message, fields);
+  }
+
+  /// For a line whose fields are costly to make. Returns nothing if the line should be skipped, and otherwise
+  /// how many were skipped since the last one.
+  std::optional<std::uint64_t> admit(Clock::time_point now = Clock::now()) noexcept;
+
+ private:
+  const Clock::duration interval_;
+  std::atomic<Clock::time_point> due_{Clock::time_point::min()};
+  std::atomic<std::uint64_t> suppressed_{0};
+};
 
 }  // namespace weft::log

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <exception>
 #include <new>
+#include <string>
 
 #include "runtime/ext/base.h"
 #include "runtime/ext/diagnostics.h"
@@ -14,6 +16,7 @@ namespace weft::detail {
 namespace {
 
 constexpr std::size_t kMaxDumpSize = std::size_t{64} * 1024;
+constexpr std::size_t kMaxDumpSizeInRecord = std::size_t{15} * 1024;  // A longer field is cut off.
 constexpr Duration kCrashDumpTimeout = 2s;
 constexpr Duration kLongestDump = 20s;
 
@@ -57,6 +60,22 @@ Crash dump_before_dying(int number, bool is_from_outside) noexcept {
   return Crash::kProceed;
 }
 
+void log_dump(const Dump& dump) {
+  if (log::format() == log::Format::kText) return log::write_raw(to_text(dump, kMaxDumpSize));
+  const std::string text = to_text(dump, kMaxDumpSizeInRecord);
+  const std::string_view words = take_last_words();
+  log::error(words.empty() ? "a dump of the fibers" : words, {{"dump", text}});
+}
+
+// The C++ library's own handler would write plain text.
+[[noreturn]] void report_termination() noexcept {
+  FatalMessage words;
+  words << "weft: std::terminate was called";
+  if (const std::exception_ptr failure = std::current_exception())
+    words << " for an exception of type " << type_of(failure) << ": " << describe(failure);
+  words.abort();
+}
+
 }  // namespace
 
 DumpSignals::DumpSignals(Runtime& runtime) : runtime_(runtime) {
@@ -70,11 +89,15 @@ DumpSignals::DumpSignals(Runtime& runtime) : runtime_(runtime) {
   action.sa_flags = SA_ONSTACK | SA_RESTART;
   sigaction(SIGQUIT, &action, &earlier_quit_);
   report_crashes_to(dump_before_dying);
+  if (log::format() == log::Format::kText) return;
+  keep_last_words(true);
+  if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler) std::set_terminate(report_termination);
 }
 
 DumpSignals::~DumpSignals() {
   dumping_thread = 0;
   attend();
+  keep_last_words(false);
   sigaction(SIGQUIT, &earlier_quit_, nullptr);
 }
 
@@ -82,12 +105,13 @@ void DumpSignals::attend() const noexcept {
   if (!dump_wanted.exchange(false)) return;
   const int number = fatal_signal;
   try {
-    log::write_raw(to_text(take_dump(runtime_), kMaxDumpSize));
+    log_dump(take_dump(runtime_));
   } catch (const std::bad_alloc&) {
     log::error("there is no memory for a dump of the fibers");
   }
   if (number == 0) return;
   log::flush(kCrashDumpTimeout);
+  print_last_words();
   if (is_postponed) raise(number);
   dump_printed.set();
 }
