@@ -193,7 +193,9 @@ TEST(OddProgram, WhoseCheckAndMetricsThrowLeavesTheAdminListenerAnswering) {
   readiness.require("database", []() -> bool { throw std::runtime_error("no route to it"); });
   const detail::MetricSource broken{[](detail::Exposition&) { throw std::runtime_error("broken"); }};
   const detail::MetricSource sound{[](detail::Exposition& out) { out.gauge("sound", "It works.").add(7); }};
-  const detail::AdminServer admin{"127.0.0.1:0", {runtime, server, readiness}, {}};
+  detail::AdminServer admin{runtime, readiness, {.address = "127.0.0.1:0"}};
+  admin.watch(server, false, {});
+  readiness.start_serving();
 
   RawClient client{admin.address()};
   const Reply reply = client.get("/readyz");

@@ -65,8 +65,9 @@ void require_own_origin(const http::Request& request) {
   const bool is_foreign = site != "none" && site != "same-origin";
   if (request.method() == "GET" || request.method() == "HEAD") {
     if (!is_foreign || request.header("Sec-Fetch-Dest") == "document") return;
-  } else if (!is_foreign && request.header("Origin") == "http://" + std::string{request.host()}) {
-    return;
+  } else if (const auto origin = request.header("Origin"); !is_foreign) {
+    // Only a script can make a browser send a PUT, and the browser then always names its origin.
+    if (origin ? *origin == "http://" + std::string{request.host()} : request.method() == "PUT") return;
   }
   throw http::Error{403, "This must come from the live page's own origin."};
 }
