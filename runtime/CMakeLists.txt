@@ -90,6 +90,7 @@ weft_library(
   sync/channel.cc
   sync/lock_graph.cc
   sync/mutex.cc
+  sync/periodic.cc
   sync/primitives.cc
   sync/sleep.cc
   tracing/span_queue.cc

@@ -21,6 +21,7 @@ SchedulerStats read_stats(RuntimeState& runtime) {
                        .blocking_busy = runtime.blocking_pool().busy(),
                        .blocking_queued = runtime.blocking_pool().queued(),
                        .spawned = scheduler.total(Count::kSpawned),
+                       .failed_jobs = scheduler.total(Count::kFailedJobs),
                        .switches = scheduler.total(Count::kSwitches),
                        .steals = scheduler.total(Count::kSteals),
                        .poll_events = scheduler.total(Count::kPollEvents),

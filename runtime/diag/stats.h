@@ -39,6 +39,7 @@ struct SchedulerStats {
   int blocking_queued = 0;
 
   std::uint64_t spawned = 0;
+  std::uint64_t failed_jobs = 0;
   std::uint64_t switches = 0;
   std::uint64_t steals = 0;
   std::uint64_t poll_events = 0;

@@ -9,7 +9,7 @@ namespace weft::detail {
   outer_ = self.scope;
   client_ = request.client;
   const RuntimeSection section;
-  scope_->begin(self, request.account, request.deadline, request.given_id);
+  scope_->begin(self, request.account, request.deadline, request.given_id, request.on_hang_up);
   RequestUsage& usage = scope_->usage();
   usage.arrived = request.queued_since;
   usage.max_wait = request.max_wait;

@@ -22,8 +22,9 @@ class RequestContext {
     TimePoint deadline;
     /// The client's name for the request, or empty.
     std::string_view given_id;
-    /// If not null, a hang-up of this socket's peer cancels the context with Cause::kClientGone.
+    /// If not null, a hang-up of this socket's peer calls hang_up().
     Socket* client;
+    OnHangUp on_hang_up = OnHangUp::kIgnore;
     /// From route_load().
     RouteLoad& load;
     /// Since when it has waited for the server, and for how long it may. With no limit it is never refused.
@@ -52,7 +53,7 @@ class RequestContext {
   /// Puts the request in a trace. Call it before the handler. Throws std::bad_alloc.
   void set_trace(const SpanContext& span, std::string_view state) { scope_->set_trace(span, state); }
   /// Charges the request to a tenant, until finish(). Throws std::bad_alloc.
-  void set_tenant(std::string_view name, std::optional<double> weight = std::nullopt) {
+  void set_tenant(std::string_view name, TenantWeight weight = {}) {
     enter_tenant(scope_->usage(), name, weight);
   }
   /// The tenant that it is charged to now. Throws std::bad_alloc.
@@ -82,6 +83,16 @@ class RequestContext {
   /// Does nothing if it has ended. A deadline that has passed unnoticed ends it first.
   void cancel(Cause cause) noexcept {
     if (!has_ended()) scope_->cancel(cause);
+  }
+  /// The client has left. If that cancels the context, now or later, the cause is Cause::kClientGone.
+  void hang_up() noexcept {
+    if (!has_ended()) scope_->hang_up();
+  }
+  OnHangUp on_hang_up() const noexcept { return scope_->on_hang_up(); }
+  /// It also applies to a hang-up that has come already.
+  void set_on_hang_up(OnHangUp action) noexcept { scope_->set_on_hang_up(action); }
+  std::optional<Cause> cause() const noexcept {
+    return has_ended() ? std::optional{scope_->cause()} : std::nullopt;
   }
   TimePoint deadline() const noexcept { return scope_->deadline(); }
   /// Removes the deadline that begin() gave, unless it has passed.

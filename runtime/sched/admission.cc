@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/sched/request_scope.h"
 #include "runtime/sched/section.h"
 #include "runtime/sched/wait.h"
 
@@ -79,7 +80,7 @@ class QueuedRequest {
   }
 
   Admission run() noexcept {
-    if (!join()) return refuse(usage_, Refusal::kQueueTime);
+    if (!join()) return refuse_for_overload();
     AdmissionCounts& counts = self_.scheduler().admission_counts();
     const TimePoint joined = now();
     ++usage_.route->queued;
@@ -90,7 +91,8 @@ class QueuedRequest {
     counts.waits.observe_shared(now() - joined);
 
     if (end != WaitEnd::kReady) dispatcher_.leave_queue(entry_);
-    if (end == WaitEnd::kTimeout && is_surely_costly(group_)) return refuse(usage_, Refusal::kQueueTime);
+    if (end == WaitEnd::kTimeout && is_surely_costly(group_)) return refuse_for_overload();
+    if (is_abandoned_in_overload()) return refuse(usage_, Refusal::kQueueTime);
     if (interruption_time(self_, interruptible_) == kLongAgo) {
       usage_.flags.is_noted = true;
       return Admission::kInterrupted;
@@ -112,6 +114,18 @@ class QueuedRequest {
       return time - entry_.arrived + queue.predicted_wait(group_, cpus_, time) <=
              scaled(limit_, kPredictedShareOfLimit);
     });
+  }
+
+  // It would take the place of a request whose client still waits.
+  bool is_abandoned_in_overload() const noexcept {
+    const RequestScope& request = *self_.scope->request();
+    return request.on_hang_up() == OnHangUp::kLetFinish && request.has_hung_up() &&
+           group_.last_overloaded.load(std::memory_order_relaxed) > entry_.arrived;
+  }
+
+  Admission refuse_for_overload() noexcept {
+    group_.last_overloaded.store(now(), std::memory_order_relaxed);
+    return refuse(usage_, Refusal::kQueueTime);
   }
 
   // With the dispatcher's lock held.
@@ -154,7 +168,7 @@ class QueuedRequest {
 
 }  // namespace
 
-TenantSlot* enter_tenant(RequestUsage& usage, std::string_view name, std::optional<double> weight) {
+TenantSlot* enter_tenant(RequestUsage& usage, std::string_view name, TenantWeight weight) {
   const TenantTable::Use use = Worker::current()->scheduler().tenants().acquire(name, weight, *usage.route);
   const RuntimeSection section;
   Worker& worker = *Worker::current();

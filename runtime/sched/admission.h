@@ -28,7 +28,7 @@ inline void begin_usage(RequestUsage& usage, RouteLoad& route) noexcept {
 
 /// Charges the calling fiber's request to this tenant from now on. Returns the tenant that it held before,
 /// which the caller now owns. Throws std::bad_alloc.
-TenantSlot* enter_tenant(RequestUsage& usage, std::string_view name, std::optional<double> weight);
+TenantSlot* enter_tenant(RequestUsage& usage, std::string_view name, TenantWeight weight);
 /// Undoes enter_tenant(), given what that returned and the group before it.
 void leave_tenant(RequestUsage& usage, TenantSlot* outer, SchedulingGroup& outer_group,
                   bool has_helpers) noexcept;

@@ -91,6 +91,12 @@ std::stop_token Context::stop_token() const {
 
 namespace detail {
 
+void throw_after_timeout(const Cancelled& cancelled, TimePoint deadline) {
+  if (cancelled.cause() != Cause::kDeadline || now() < deadline) throw cancelled;
+  throw_if_cancelled();
+  throw TimedOut{"timed out"};
+}
+
 ScopeGuard::ScopeGuard(TimePoint deadline) {
   Waiter& self = Waiter::current();
   enter(*new Scope(CurrentScope{self}.get(), scope_options(self, deadline)));

@@ -90,6 +90,8 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   Counter overrun_cpu;
   /// Threads that its requests have blocked. The Dispatcher counts them.
   std::atomic<int> blocked{0};
+  /// When a request was last refused for its wait.
+  std::atomic<TimePoint> last_overloaded{kLongAgo};
 
  private:
   friend class FairQueue;

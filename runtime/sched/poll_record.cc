@@ -6,6 +6,7 @@
 #include <weft/net.h>
 
 #include "runtime/base/fatal.h"
+#include "runtime/sched/request_scope.h"
 #include "runtime/sched/root_scope.h"
 #include "runtime/sched/scheduler.h"
 #include "runtime/sched/section.h"
@@ -119,11 +120,11 @@ void PollRecord::set_idle_waiter(Waiter* idle_waiter) noexcept {
 
 // This stores the scope and then reads the state, and deliver() does the opposite. Both are sequentially
 // consistent, so at least one sees the other's store. The lock is needed only after a hang-up.
-void PollRecord::set_hang_up_scope(Scope* scope) noexcept {
+void PollRecord::set_hang_up_scope(RequestScope* scope) noexcept {
   hang_up_scope_.store(scope);
   if ((state_.load() & (kHungUp | kFailed)) == 0) return;
   const Critical critical{lock_};
-  if (scope) scope->cancel(Cause::kClientGone);
+  if (scope) scope->hang_up();
 }
 
 std::uint64_t PollRecord::tag() const noexcept {
@@ -147,8 +148,8 @@ void PollRecord::deliver(std::uint64_t tag, std::uint32_t events, TimePoint now)
   if (has_input) record.input_seen_.store(now, std::memory_order_relaxed);
   record.state_.fetch_or(news);
 
-  if (Scope* scope = (news & (kHungUp | kFailed)) != 0 ? record.hang_up_scope_.load() : nullptr)
-    scope->cancel(Cause::kClientGone);
+  if (RequestScope* scope = (news & (kHungUp | kFailed)) != 0 ? record.hang_up_scope_.load() : nullptr)
+    scope->hang_up();
   if (Waiter* reader = record.reader_ ? record.reader_ : record.idle_waiter_; has_input && reader) {
     // With many connections an idle waiter is not in the cache, and all of it is about to be used.
     for (const std::size_t offset : {0, 64, 128, 192, 256})

@@ -60,9 +60,9 @@ class alignas(64) PollRecord {
 
   /// Sets the fiber that gets kInputEvent when input arrives and no fiber waits to read. Null clears it.
   void set_idle_waiter(Waiter* idle_waiter) noexcept;
-  /// Sets the scope to cancel when the peer hangs up, or null. If the peer has already hung up, the scope is
-  /// cancelled now. The previous scope is no longer in use when this returns.
-  void set_hang_up_scope(Scope* scope) noexcept;
+  /// Sets the request to tell when the peer hangs up, or null. If the peer has already hung up, the request
+  /// is told now. The previous one is no longer in use when this returns.
+  void set_hang_up_scope(RequestScope* scope) noexcept;
 
   /// When the poller last saw input.
   TimePoint input_seen() const noexcept { return input_seen_.load(std::memory_order_relaxed); }
@@ -96,7 +96,7 @@ class alignas(64) PollRecord {
   Waiter* reader_ = nullptr;
   Waiter* writer_ = nullptr;
   Waiter* idle_waiter_ = nullptr;
-  std::atomic<Scope*> hang_up_scope_{nullptr};
+  std::atomic<RequestScope*> hang_up_scope_{nullptr};
   PollRecord* next_free_ = nullptr;
 };
 

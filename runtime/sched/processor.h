@@ -36,6 +36,7 @@ enum class Count : std::uint8_t {
   kHibernated,
   kAwoken,
   kPollEvents,
+  kFailedJobs,
   kCancellations,  // Starts a range with one counter for each Cause.
 };
 

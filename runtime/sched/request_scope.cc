@@ -20,9 +20,11 @@ Owned<RequestScope> RequestScope::make(Scope& parent) {
   return scope;
 }
 
-void RequestScope::begin(Waiter& self, CpuAccount& account, TimePoint deadline,
-                         std::string_view given_id) noexcept {
+void RequestScope::begin(Waiter& self, CpuAccount& account, TimePoint deadline, std::string_view given_id,
+                         OnHangUp on_hang_up) noexcept {
   self.scope = this;
+  hung_up_at_.store(kNever, std::memory_order_relaxed);
+  on_hang_up_.store(on_hang_up, std::memory_order_relaxed);
   const Critical critical{lock_};
   account_.store(&account, std::memory_order_release);
   if (Worker* worker = Worker::current()) worker->work_for(account);
@@ -42,19 +44,46 @@ void RequestScope::set_trace(const SpanContext& span, std::string_view state) {
   trace_.span = span;
 }
 
-// A wait that has set its timer for the old deadline wakes then, finds nothing wrong, and goes on.
-void RequestScope::lift_deadline() noexcept {
+// Waits are notified, so that they set their timers again.
+template <class Choose>
+void RequestScope::move_deadline(Choose choose) noexcept {
   const RuntimeSection section;
-  walk([this](Scope& scope) {
+  walk([&](Scope& scope) {
     if (scope.cause_.load(std::memory_order_relaxed) != kLive) return false;
     if (&scope == this) {
-      deadline_.store(parent_->deadline(), std::memory_order_relaxed);
+      deadline_.store(choose(), std::memory_order_relaxed);
       end_time_.store(deadline(), std::memory_order_relaxed);
     } else {
       scope.inherit_deadline();
     }
+    if (scope.owner_) scope.owner_->notify();
+    scope.notify_members();
     return true;
   });
+}
+
+void RequestScope::lift_deadline() noexcept {
+  if (deadline() == kNever) return;
+  move_deadline([this] { return std::min(parent_->deadline(), time_to_finish_by()); });
+}
+
+TimePoint RequestScope::time_to_finish_by() const noexcept {
+  return on_hang_up() == OnHangUp::kLetFinish ? later(hung_up_at_.load(), kTimeToFinish) : kNever;
+}
+
+void RequestScope::hang_up() noexcept {
+  TimePoint unset = kNever;
+  hung_up_at_.compare_exchange_strong(unset, now());
+  if (const OnHangUp action = on_hang_up(); action == OnHangUp::kCancel) {
+    cancel(Cause::kClientGone);
+  } else if (action == OnHangUp::kLetFinish) {
+    move_deadline([this] { return std::min(deadline(), time_to_finish_by()); });
+  }
+}
+
+void RequestScope::set_on_hang_up(OnHangUp action) noexcept {
+  on_hang_up_.store(action);
+  if (has_hung_up()) hang_up();
 }
 
 void RequestScope::note_end() noexcept {

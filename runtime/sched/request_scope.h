@@ -13,6 +13,16 @@
 
 namespace weft::detail {
 
+/// What becomes of a request whose client has left.
+enum class OnHangUp : std::uint8_t {
+  kIgnore,
+  kCancel,
+  kLetFinish,  ///< It is cancelled only after kTimeToFinish.
+};
+
+/// How long work that a client has asked for goes on without that client.
+inline constexpr Duration kTimeToFinish = 30s;
+
 /// The context of a unit of work that a long-lived fiber serves, such as an HTTP request.
 ///
 /// The scope stays in the tree between requests. If nothing else refers to it, the next request reuses it
@@ -27,10 +37,17 @@ class RequestScope final : public Scope {
   bool is_reusable() const noexcept { return !is_shared() && !stop_source_.stop_possible(); }
 
   /// Makes it the context of the calling fiber. It must be reusable.
-  void begin(Waiter& self, CpuAccount& account, TimePoint deadline, std::string_view given_id = {}) noexcept;
+  void begin(Waiter& self, CpuAccount& account, TimePoint deadline, std::string_view given_id = {},
+             OnHangUp on_hang_up = OnHangUp::kIgnore) noexcept;
   /// Removes the deadline that begin() gave from this scope and its descendants, unless the scope has ended.
   /// Descendants keep their own deadlines.
   void lift_deadline() noexcept;
+  /// Notes that the client has left. Any thread may call it, and so may runtime code.
+  void hang_up() noexcept;
+  /// It also applies to a hang-up that has come already.
+  void set_on_hang_up(OnHangUp action) noexcept;
+  OnHangUp on_hang_up() const noexcept { return on_hang_up_.load(); }
+  bool has_hung_up() const noexcept { return hung_up_at_.load() != kNever; }
   /// Cancels what the request started, and destroys the fiber's FiberLocals.
   void finish(Waiter& self) noexcept {
     finish(self, [] {});
@@ -78,9 +95,17 @@ class RequestScope final : public Scope {
   void add_child() noexcept { children_.fetch_add(1, std::memory_order_relaxed); }
   void remove_child() noexcept;
   void note_end() noexcept;
+  /// kNever unless its client has left and it may finish.
+  TimePoint time_to_finish_by() const noexcept;
+  /// Gives it the deadline that `choose()` returns under its lock, and brings its descendants up to date.
+  template <class Choose>
+  void move_deadline(Choose choose) noexcept;
 
   std::atomic<CpuAccount*> account_{nullptr};
   std::atomic<TimePoint> end_time_{kNever};
+  // Whoever stores one of these two then reads the other, so sequential consistency lets one see both.
+  std::atomic<TimePoint> hung_up_at_{kNever};
+  std::atomic<OnHangUp> on_hang_up_{OnHangUp::kIgnore};
   std::atomic<std::size_t> children_{0};
   Waiter* joiner_ = nullptr;
   RequestUsage usage_;

@@ -74,7 +74,8 @@ bool Scope::expire_if_due() noexcept {
   Scope* source = this;
   while (!source->shielded_ && source->parent_ && source->parent_->deadline() == due)
     source = source->parent_;
-  source->cancel(Cause::kDeadline);
+  const bool is_for_hang_up = source == source->request_ && source->request_->time_to_finish_by() == due;
+  source->cancel(is_for_hang_up ? Cause::kClientGone : Cause::kDeadline);
   mark_subtree(source->cause());  // Another thread's cancellation may not have come this far yet.
   return true;
 }

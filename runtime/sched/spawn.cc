@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <system_error>
 
+#include <boost/core/demangle.hpp>
+
 #include <weft/fiber.h>
 #include <weft/log.h>
 
@@ -59,8 +61,13 @@ class ClosureFiber final : public Fiber {
       if (is_on_reserve_stack() && !runs_when_starved_)
         throw std::system_error(ENOMEM, std::generic_category(), "no stack for a new fiber");
       type_.call(callable());
-    } catch (const Cancelled&) {
-      if (group_) group_->child_cancelled(std::current_exception(), spawn_site());
+    } catch (const Cancelled& cancelled) {
+      if (group_) {
+        group_->child_cancelled(std::current_exception(), spawn_site());
+      } else if (!scope->has_ended() && (daemon || cancelled.cause() == Cause::kDeadline)) {
+        log_failure("a fiber has ended because it did not catch its own timeout; see weft::with_timeout",
+                    std::current_exception(), spawn_site());
+      }
     } catch (...) {
       fail(std::current_exception());
     }
@@ -142,17 +149,26 @@ std::string describe(const std::exception_ptr& failure) {
   }
 }
 
+std::string type_of(const std::exception_ptr& failure) {
+  return boost::core::demangle(failure.__cxa_exception_type()->name());
+}
+
+void log_failure(std::string_view message, const std::exception_ptr& failure,
+                 std::source_location spawn_site) noexcept try {
+  log::error(
+      message,
+      {{"error", describe(failure)}, {"exception", type_of(failure)}, {"spawned_at", to_string(spawn_site)}});
+} catch (const std::bad_alloc&) {
+  log::error(message);
+}
+
 void report_unhandled(Scope& scope, const std::exception_ptr& failure, std::string_view message,
                       std::source_location spawn_site) noexcept {
   if (Scheduler& scheduler = *scope.scheduler(); scheduler.is_simulated()) {
     if (!scheduler.unhandled) scheduler.unhandled = failure;
     return;
   }
-  try {
-    log::error(message, {{"error", describe(failure)}, {"spawned_at", to_string(spawn_site)}});
-  } catch (const std::bad_alloc&) {
-    log::error(message);
-  }
+  log_failure(message, failure, spawn_site);
 }
 
 }  // namespace weft::detail

@@ -29,6 +29,12 @@ std::string to_string(std::source_location where);
 /// The exception's message.
 std::string describe(const std::exception_ptr& failure);
 
+/// The exception's type, as "std::out_of_range".
+std::string type_of(const std::exception_ptr& failure);
+
+void log_failure(std::string_view message, const std::exception_ptr& failure,
+                 std::source_location spawn_site) noexcept;
+
 /// Logs a failure that has nobody to be thrown to, or fails the simulation with it.
 void report_unhandled(Scope& scope, const std::exception_ptr& failure, std::string_view message,
                       std::source_location spawn_site) noexcept;

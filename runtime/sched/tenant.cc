@@ -16,7 +16,7 @@ Tenant::Tenant(std::string_view name, const TenantOptions& options) {
   if (!usage->route->names_tenant_late.load(std::memory_order_relaxed))
     usage->route->names_tenant_late = true;
   outer_group_ = &usage->group();
-  outer_ = detail::enter_tenant(*usage, name, options.weight);
+  outer_ = detail::enter_tenant(*usage, name, {options.weight, detail::TenantWeight::kAlways});
   usage_ = usage;
   // A request that has been admitted is never refused later.
   if (usage->flags.was_queued || !detail::needs_admission(*usage)) return;

@@ -43,8 +43,7 @@ RouteLoad& TenantTable::route(std::string_view name) {
   return routes_.try_emplace(std::string{name}, no_tenant_).first->second;
 }
 
-TenantTable::Use TenantTable::acquire(std::string_view name, std::optional<double> weight,
-                                      const RouteLoad& route) {
+TenantTable::Use TenantTable::acquire(std::string_view name, TenantWeight weight, const RouteLoad& route) {
   const auto use = [&route](TenantSlot& tenant) {
     const Use made{tenant, tenant.group_for(route)};
     tenant.users_.fetch_add(1, std::memory_order_relaxed);
@@ -55,9 +54,10 @@ TenantTable::Use TenantTable::acquire(std::string_view name, std::optional<doubl
   Set& set = sets_[hash % sets_.size()];
   {
     const std::scoped_lock guard{set.mutex};
-    if (TenantSlot* tenant = find_or_replace(set, shortened(name, hash, storage))) {
+    if (TenantSlot* tenant = find_or_replace(set, shortened(name, hash, storage), weight.value)) {
       tenant->last_use_ = ++set.uses;
-      if (weight) tenant->weight.store(*weight, std::memory_order_relaxed);
+      if (weight.applies == TenantWeight::kAlways)
+        tenant->weight.store(weight.value, std::memory_order_relaxed);
       return use(*tenant);
     }
   }
@@ -65,7 +65,7 @@ TenantTable::Use TenantTable::acquire(std::string_view name, std::optional<doubl
   return use(overflow_);
 }
 
-TenantSlot* TenantTable::find_or_replace(Set& set, std::string_view name) {
+TenantSlot* TenantTable::find_or_replace(Set& set, std::string_view name, double weight) {
   TenantSlot* victim = nullptr;
   for (std::unique_ptr<TenantSlot>& slot : set.slots) {
     if (!slot) {
@@ -84,7 +84,7 @@ TenantSlot* TenantTable::find_or_replace(Set& set, std::string_view name) {
     set.forgotten[reader].refusals += unreported.refusals;
   }
   victim->name_ = name;
-  victim->weight = 1;
+  victim->weight = weight;
   for (TenantSlot::Group& group : victim->groups_) group.route = nullptr;
   return victim;
 }

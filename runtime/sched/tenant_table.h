@@ -6,7 +6,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,6 +66,12 @@ class TenantSlot : public TenantShare {
   std::array<std::uint64_t, kUsageReaders> reported_refusals_{};
 };
 
+struct TenantWeight {
+  double value = 1;
+  /// With kIfNew, a tenant that the table knows keeps its own weight.
+  enum : std::uint8_t { kIfNew, kAlways } applies = kIfNew;
+};
+
 /// What a tenant has used since it was last reported.
 struct TenantUsage {
   /// Empty for tenants that the table has forgotten, or had no room for.
@@ -91,9 +96,8 @@ class TenantTable {
   /// It lasts as long as the table. Throws std::bad_alloc.
   RouteLoad& route(std::string_view name);
 
-  /// The caller must release() the tenant. With no weight, a known tenant keeps its own. Throws
-  /// std::bad_alloc.
-  Use acquire(std::string_view name, std::optional<double> weight, const RouteLoad& route);
+  /// The caller must release() the tenant. Throws std::bad_alloc.
+  Use acquire(std::string_view name, TenantWeight weight, const RouteLoad& route);
   /// The tenants that have used anything since this reader's last call.
   std::vector<TenantUsage> take_usage(UsageReader reader = kMetricsReader);
 
@@ -105,7 +109,7 @@ class TenantTable {
     std::array<TenantUsage, kUsageReaders> forgotten;
   };
 
-  static TenantSlot* find_or_replace(Set& set, std::string_view name);
+  static TenantSlot* find_or_replace(Set& set, std::string_view name, double weight);
   static TenantUsage take_usage_of(TenantSlot& slot, UsageReader reader) noexcept;
 
   TenantShare no_tenant_;

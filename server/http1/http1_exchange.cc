@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "server/pipeline/hang_up.h"
+
 namespace weft::detail {
 namespace {
 
@@ -234,8 +236,7 @@ void Http1Exchange::throw_if_unwritable() {
   if (writer_.error() == 0) return;
   if (has_timed_out_) throw Cancelled{Cause::kDeadline};
   if (writer_.error() == ECANCELED) throw_if_cancelled();
-  if (route->options.cancel_on_hang_up) context.cancel(Cause::kClientGone);
-  throw Cancelled{Cause::kClientGone};
+  drop_output_or_throw(*this);
 }
 
 SocketAddress Http1Exchange::local() const noexcept {

@@ -194,7 +194,7 @@ struct Codec::Callbacks {
 
   static bool submit_trailers(nghttp2_session* session, Stream& stream) noexcept try {
     ResponseFields fields;
-    const std::span<const nghttp2_nv> trailers = fields.of_trailers(stream.reply.trailers);
+    const std::span<const nghttp2_nv> trailers = fields.of_trailers(*stream.state.trailers);
     ++stream.state.heads_unsent;
     require_memory(nghttp2_submit_trailer(session, stream.state.id, trailers.data(), trailers.size()));
     return true;
@@ -213,7 +213,7 @@ struct Codec::Callbacks {
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
     if (size <= room && state.is_last) {
       *flags |= NGHTTP2_DATA_FLAG_EOF;
-      if (state.has_trailers) {
+      if (state.trailers) {
         *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
         if (!submit_trailers(session, stream)) return NGHTTP2_ERR_CALLBACK_FAILURE;
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/message/status.h"
+#include "server/pipeline/hang_up.h"
 
 namespace weft::detail::http2 {
 namespace {
@@ -26,6 +27,9 @@ constexpr std::uint32_t kStreamsWhenShort = 2;
 constexpr Duration kStreamLimitStep = 1s;
 // A client could otherwise keep a stream for ever by opening its window a byte at a time.
 constexpr std::uint64_t kMinProgress = 4096;
+
+// For each stream that a client may have open, this many handlers may be finishing after a reset.
+constexpr std::uint64_t kAbandonedPerStream = 10;
 
 constexpr Refusal kHeadTooSlow{408, "The request's head did not arrive in time.", RefusalCause::kSlowHeader};
 
@@ -210,6 +214,7 @@ void Multiplexer::read_mail(ResponseFields& fields) {
       finish(stream, fields);
       continue;
     }
+    if ((message.commands & kAbandoned) != 0) set_aside(stream);
     if ((message.commands & kWrite) != 0) write(stream, fields);
     if ((message.commands & kAbort) != 0 && state.has_writer) reset(stream, NGHTTP2_INTERNAL_ERROR);
     if ((message.commands & kDeadline) != 0)
@@ -258,8 +263,8 @@ void Multiplexer::finish(Stream& stream, ResponseFields& fields) {
   const std::string_view content = allows_body ? reply.content() : std::string_view{};
   const bool was_started = state.has_started;
   const bool stays_open = should_outlast_upload(stream);
-  state.has_trailers = allows_body && !reply.trailers.empty();
-  const bool has_data = stays_open || !content.empty() || state.has_trailers;
+  if (allows_body && !reply.trailers.empty()) state.trailers = &reply.trailers;
+  const bool has_data = stays_open || !content.empty() || state.trailers;
   if (!was_started) start_response(stream, fields.of(reply, true, state.is_head_request), has_data);
   if (was_started || has_data) queue(stream, {{content}}, !stays_open);
   if (stays_open) outlast_upload(stream);
@@ -283,6 +288,7 @@ void Multiplexer::answer_for(Stream& stream, Refusal refusal, ResponseFields& fi
   state.own_status = refusal.status;
   const ResponseState& response = stream.make_substitute(refusal);
   const bool has_body = !state.is_head_request && status_allows_body(response.status);
+  if (has_body && !response.trailers.empty()) state.trailers = &response.trailers;
   start_response(stream, fields.of(response, true, state.is_head_request), has_body);
   if (has_body) queue(stream, {{response.content()}}, true);
 }
@@ -428,10 +434,11 @@ void Multiplexer::cut(Stream& stream, Cause cause) noexcept {
   state.unsent = {};
   state.is_last = false;
   state.due = kNever;
-  if (std::exchange(state.is_cut, true) || state.stage != Stage::kRunning) return;
+  if (std::exchange(state.is_cut, true) || state.stage == Stage::kAnswered) return;
   if (state.inflow == Inflow::kOpen) state.inflow = Inflow::kGone;
   stream.shut_output(cause);
   stream.hang_up();
+  if (state.stage != Stage::kRunning) return;
   state.bytes_read += stream.feed_reader();
   if (std::exchange(state.has_writer, false)) stream.release_writer();
 }
@@ -441,9 +448,24 @@ void Multiplexer::on_close(Stream& stream) noexcept {
   if (!std::exchange(state.is_open, false)) return;
   if (!state.has_started) guard_.charge_early_reset();
   cut(stream, Cause::kClientGone);
-  if (state.stage == Stage::kRunning) return;
+  if (state.stage == Stage::kRunning || must_run_after_reset(stream)) return;
   (state.stage == Stage::kWaiting ? waiting_ : streams_).remove(stream);
   spent_.push_back(stream);
+}
+
+// Whether a request runs must not depend on whether its reset came in the same read.
+bool Multiplexer::must_run_after_reset(const Stream& stream) const noexcept {
+  return stream.state.stage == Stage::kWaiting && stream.state.inflow == Inflow::kEnded && !stream.refusal &&
+         !is_read_only(stream.head.method) && open_ <= kAbandonedPerStream * options_.max_streams;
+}
+
+// Past the bound the handler keeps its place, so that later streams wait and none is stopped halfway.
+void Multiplexer::set_aside(Stream& stream) noexcept {
+  StreamState& state = stream.state;
+  if (!state.is_cut || state.is_abandoned || abandoned_ >= kAbandonedPerStream * options_.max_streams) return;
+  state.is_abandoned = true;
+  ++abandoned_;
+  --running_;
 }
 
 void Multiplexer::on_refusal(RefusalCause cause) {
@@ -455,7 +477,7 @@ void Multiplexer::on_refusal(RefusalCause cause) {
 }
 
 void Multiplexer::note_done(Stream& stream) noexcept {
-  --running_;
+  --(stream.state.is_abandoned ? abandoned_ : running_);
   stream.state.stage = Stage::kAnswered;
   stream.timing.enter(Phase::kClient, recent_time());
   if (stream.state.is_open) return;
@@ -466,7 +488,7 @@ void Multiplexer::note_done(Stream& stream) noexcept {
 void Multiplexer::close() noexcept {
   codec_.reset();
   for_each_stream(streams_, [this](Stream& stream) { on_close(stream); });
-  for_each_stream(waiting_, [this](Stream& stream) { on_close(stream); });
+  while (Stream* stream = waiting_.pop_front()) spent_.push_back(*stream);
 }
 
 void Multiplexer::collect() noexcept {

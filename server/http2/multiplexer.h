@@ -17,7 +17,8 @@ namespace weft::detail::http2 {
 /// it.
 ///
 /// A stream is kept until nghttp2 has closed it *and* its handler has returned. At most `max_streams`
-/// handlers run, so one that goes on after a reset makes a later stream wait.
+/// handlers run, so one that ignores a reset makes a later stream wait. Handlers that are only finishing
+/// after a reset (OnHangUp::kLetFinish) have a bound of their own.
 class Multiplexer final : private Codec::Events {
  public:
   /// Handlers run in `home`. All four arguments must outlive it.
@@ -95,6 +96,8 @@ class Multiplexer final : private Codec::Events {
   void extend_deadline(Stream& stream, Duration timeout) noexcept;
   void reset(Stream& stream, nghttp2_error_code code);
   void cut(Stream& stream, Cause cause) noexcept;
+  bool must_run_after_reset(const Stream& stream) const noexcept;
+  void set_aside(Stream& stream) noexcept;
   void note_done(Stream& stream) noexcept;
   void record(Stream& stream) noexcept;
 
@@ -118,6 +121,7 @@ class Multiplexer final : private Codec::Events {
   std::uint32_t open_ = 0;
   std::uint32_t uploads_ = 0;
   std::uint32_t running_ = 0;
+  std::uint32_t abandoned_ = 0;
   std::uint32_t wide_windows_ = 0;
   TimePoint now_{};
   TimePoint arrived_{};

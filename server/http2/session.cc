@@ -75,9 +75,10 @@ void Session::serve(bool has_alarm_rung, Workspace& workspace) {
   streams_.read_mail(workspace.fields);
   advance_goaway();
   if (has_alarm_rung) expire_streams(workspace);
-  write(workspace);
   if (!is_open()) return;
-  streams_.launch();
+  write(workspace);
+  streams_.launch();  // Even if the write has failed, since these requests have arrived.
+  if (writer_.error() != 0) return end(Manner::kAbort);
   streams_.retire();
   end_if_finished(workspace);
 }
@@ -135,7 +136,6 @@ void Session::expire_streams(Workspace& workspace) {
 }
 
 void Session::write(Workspace& workspace) {
-  if (!is_open()) return;
   // Frames that are queued meanwhile are written in the pass that follows the end of the helper.
   has_more_output_ = writer_.is_busy();
   if (has_more_output_) return;
@@ -149,7 +149,6 @@ void Session::write(Workspace& workspace) {
     writer_.send(workspace.output.view());
     workspace.output.clear();
   }
-  if (writer_.error() != 0) end(Manner::kAbort);
 }
 
 void Session::end_if_finished(Workspace& workspace) {
@@ -190,7 +189,7 @@ void Session::terminate(nghttp2_error_code code, Manner manner, Workspace& works
   if (!is_open()) return;
   streams_.codec().terminate(code);
   write(workspace);
-  end(manner);
+  end(writer_.error() != 0 ? Manner::kAbort : manner);
 }
 
 void Session::end(Manner manner) noexcept {

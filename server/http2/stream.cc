@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/http2/protocol.h"
+#include "server/pipeline/hang_up.h"
 
 namespace weft::detail::http2 {
 namespace {
@@ -56,7 +57,12 @@ void Stream::release_writer() noexcept {
 void Stream::hang_up() noexcept {
   const auto guard = mailbox_ ? std::unique_lock{mailbox_->mutex()} : std::unique_lock<Mutex>{};
   has_hung_up_ = true;
-  if (is_cancellable_) context.cancel(Cause::kClientGone);
+  if (is_in_handler_) apply_hang_up();
+}
+
+void Stream::apply_hang_up() noexcept {
+  context.hang_up();
+  if (context.on_hang_up() == OnHangUp::kLetFinish && !context.has_ended()) mailbox_->post(*this, kAbandoned);
 }
 
 void Stream::recycle() noexcept {
@@ -87,8 +93,8 @@ void Stream::on_handler_start() {
   body_deadline_.restart();
   const std::scoped_lock guard{mailbox_->mutex()};
   if (context.deadline() != kNever) mailbox_->post(*this, kDeadline);
-  is_cancellable_ = route->options.cancel_on_hang_up;
-  if (is_cancellable_ && has_hung_up_) context.cancel(Cause::kClientGone);
+  is_in_handler_ = true;
+  if (has_hung_up_) apply_hang_up();
 }
 
 // The connection sends the reply, and records the request after its last frame.
@@ -110,7 +116,7 @@ std::optional<int> Stream::send_reply() noexcept {
 
 void Stream::post_done() noexcept {
   const std::scoped_lock guard{mailbox_->mutex()};
-  is_cancellable_ = false;
+  is_in_handler_ = false;
   mailbox_->post(*this, kDone);
 }
 
@@ -187,7 +193,8 @@ bool Stream::hand_over_output() noexcept {
 void Stream::throw_if_unwritable() {
   const Cause cause = output_shut_by_.load(std::memory_order_relaxed);
   if (cause == Cause{}) return;
-  if (cause != Cause::kClientGone || route->options.cancel_on_hang_up) context.cancel(cause);
+  if (cause == Cause::kClientGone) return drop_output_or_throw(*this);
+  context.cancel(cause);
   throw Cancelled{cause};
 }
 

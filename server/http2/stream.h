@@ -48,7 +48,7 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   void release_writer() noexcept;
   /// After kDeadline.
   TimePoint time_for_504() const noexcept { return later(context.deadline(), kTimeToAnswer); }
-  /// Cancels the request's context, now or when it begins, unless its route ignores hang-ups.
+  /// Tells the request's context that the client has left, now or when it begins.
   void hang_up() noexcept;
   /// From now on, writing throws Cancelled with this cause.
   void shut_output(Cause cause) noexcept { output_shut_by_.store(cause, std::memory_order_relaxed); }
@@ -86,6 +86,8 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   SocketAddress local() const noexcept override { return addresses_.local; }
   SharedCertificate client_certificate() const noexcept override { return addresses_.client_certificate; }
 
+  /// With the mailbox's mutex held.
+  void apply_hang_up() noexcept;
   void post_done() noexcept;
   WaitEnd command_and_wait(Command command, Waiting& waiting, TimePoint deadline) noexcept;
   [[nodiscard]] bool hand_over_output() noexcept;
@@ -99,7 +101,7 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   std::atomic<Cause> output_shut_by_{};
 
   // Under the mailbox's mutex.
-  bool is_cancellable_ = false;
+  bool is_in_handler_ = false;
   bool has_hung_up_ = false;
 
   Waiting writer_;

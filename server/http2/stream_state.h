@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "runtime/ext/base.h"
+#include "server/message/header_list.h"
 
 namespace weft::detail::http2 {
 
@@ -34,6 +35,8 @@ struct StreamState {
   bool is_open = true;
   /// The stream was reset or timed out, so the handler's further output is dropped.
   bool is_cut = false;
+  /// Its handler is finishing after a reset, and no longer counts against `max_streams`.
+  bool is_abandoned = false;
   /// The deadline for the rest of the head, or for the client to read more of the response.
   TimePoint due = kNever;
 
@@ -54,8 +57,8 @@ struct StreamState {
   Part unsent;
   /// Nothing follows `unsent`.
   bool is_last = false;
-  /// The reply's trailers end the stream, in place of its last DATA frame.
-  bool has_trailers = false;
+  /// If not null, these end the stream, in place of its last DATA frame.
+  const HeaderList* trailers = nullptr;
   /// When a whole response stops waiting for the end of its request.
   TimePoint ends_by = kNever;
   /// The stream was reset during that wait, when the client already had the whole response.

@@ -31,7 +31,7 @@ void StreamOrigin::begin(RequestContext& request, RouteLoad& load, TimePoint dea
                  .max_wait = no_limit});
   if (!details_ || details_->tenant.name.empty()) return;
   try {
-    request.set_tenant(details_->tenant.name, details_->tenant.weight);
+    request.set_tenant(details_->tenant.name, {details_->tenant.weight, TenantWeight::kIfNew});
   } catch (const std::bad_alloc&) {
     // This one callback is charged to its route alone.
   }

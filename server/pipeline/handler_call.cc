@@ -11,6 +11,7 @@
 #include "server/message/status.h"
 #include "server/message/syntax.h"
 #include "server/pipeline/credentials.h"
+#include "server/pipeline/hang_up.h"
 #include "server/pipeline/server_span.h"
 
 namespace weft::detail {
@@ -62,7 +63,8 @@ Outcome fail_unexpectedly(Exchange& exchange) {
   log::error("a handler failed", {{"method", exchange.head.method},
                                   {"path", exchange.head.target.path},
                                   {"route", exchange.route->name},
-                                  {"error", describe(std::current_exception())}});
+                                  {"error", describe(std::current_exception())},
+                                  {"exception", type_of(std::current_exception())}});
   return fail(exchange, 500, "The handler failed. The server's log says why.");
 }
 
@@ -73,6 +75,10 @@ Outcome answer_cancellation(Exchange& exchange, Cause cause) {
     return Outcome::kAnswered;
   switch (cause) {
     case Cause::kClientGone:
+      if (exchange.context.on_hang_up() == OnHangUp::kLetFinish && exchange.context.cause() == cause) {
+        log::warn("a request was cancelled before it could finish, after its client had left",
+                  {{"method", exchange.head.method}, {"route", exchange.route->name}});
+      }
       return Outcome::kClientGone;
     case Cause::kDeadline:
       return fail(exchange, kTimedOut.status, kTimedOut.message);
@@ -120,6 +126,8 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
     return Outcome::kAnswered;
   } catch (const http::Error& error) {
     return fail(exchange, error.status(), error.what(), exchange.lacked_memory);
+  } catch (const TimedOut&) {
+    return fail(exchange, kTimedOut.status, kTimedOut.message);
   } catch (const Overloaded&) {
     return answer_overload(exchange);
   } catch (const Cancelled& cancelled) {
@@ -150,7 +158,8 @@ void call_handler(Exchange& exchange, RouteLoad& load) noexcept {
   exchange.context.begin({.account = *route.account,
                           .deadline = deadline_of(exchange),
                           .given_id = ids.request_id,
-                          .client = route.options.cancel_on_hang_up ? exchange.own_socket() : nullptr,
+                          .client = exchange.own_socket(),
+                          .on_hang_up = choose_on_hang_up(exchange),
                           .load = load,
                           .queued_since = exchange.queued_since,
                           .max_wait = exchange.environment.options.max_queue_time});

@@ -26,7 +26,8 @@ RouteOptions inherit(RouteOptions own, const RouteOptions& group, std::string_vi
     throw std::invalid_argument("the timeout for '" + std::string{pattern} + "' must be positive");
   if (!own.timeout) own.timeout = group.timeout;
   if (!own.max_body_size) own.max_body_size = group.max_body_size;
-  own.cancel_on_hang_up &= group.cancel_on_hang_up;
+  if (!own.cancel_on_hang_up || group.cancel_on_hang_up == false)
+    own.cancel_on_hang_up = group.cancel_on_hang_up;
   return own;
 }
 

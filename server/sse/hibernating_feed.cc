@@ -55,7 +55,7 @@ class HibernatingFeed final : public HibernatingStream, private EventStreamBacke
 
   // A keep-alive write also detects a client that has vanished without closing the connection.
   void maintain() override {
-    if (transport().socket().has_hung_up() && route().options.cancel_on_hang_up) {
+    if (transport().socket().has_hung_up() && route().options.cancel_on_hang_up != false) {
       end(StreamEnd::kBroken);
       return;
     }

@@ -70,7 +70,7 @@ std::optional<TimePoint> HibernatingStream::await_callback() noexcept {
 
 void HibernatingStream::cancel_callback(CallbackContext& context) noexcept {
   const Cause cause = cause_of(ending());
-  if (context.is_cancellable && (cause != Cause::kClientGone || route().options.cancel_on_hang_up))
+  if (context.is_cancellable && (cause != Cause::kClientGone || route().options.cancel_on_hang_up != false))
     context.request.cancel(cause);
 }
 
@@ -117,7 +117,8 @@ void HibernatingStream::run_last_callback() noexcept {
 }
 
 void HibernatingStream::log_failure(const std::exception_ptr& failure) const noexcept try {
-  log::error("a stream's callback failed", {{"route", route().name}, {"error", describe(failure)}});
+  log::error("a stream's callback failed",
+             {{"route", route().name}, {"error", describe(failure)}, {"exception", type_of(failure)}});
 } catch (const std::bad_alloc&) {
   // The client's close code still shows the failure.
 }

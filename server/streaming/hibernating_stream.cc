@@ -261,7 +261,7 @@ void HibernatingStream::write_after_backlog(std::string_view first, std::string_
 
 void HibernatingStream::write(std::string_view first, std::string_view second) {
   const int error = transport().write_with(first, second, [this] { return wait_for_room(); });
-  if (error == 0) return;
+  if (error == 0 || (!has_ended() && drops_write(error))) return;
   if (error == ETIMEDOUT && !has_ended() && now() < origin_.deadline())
     environment().refusals.count(RefusalCause::kSlowReader);
   if (error == ENOMEM) environment().refusals.count(RefusalCause::kMemory);

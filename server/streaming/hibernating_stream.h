@@ -111,6 +111,8 @@ class HibernatingStream : public Successor, private Subscriber {
 
   /// Writes the two as one message, with any framing that the connection needs.
   virtual void write_message(std::string_view first, std::string_view second) = 0;
+  /// Whether the stream stays open after a write that has failed with this error.
+  virtual bool drops_write(int /*error*/) const noexcept { return false; }
   /// After each event while the stream is open: acts on input, and sends keep-alives.
   virtual void maintain() = 0;
   /// The last bytes of a stream that has ended.

@@ -4,6 +4,11 @@
 
 namespace weft::detail {
 
+std::optional<Upgraded> switch_to_websocket(Exchange& exchange) {
+  if (exchange.route->options.cancel_on_hang_up != true) exchange.context.set_on_hang_up(OnHangUp::kIgnore);
+  return exchange.switch_protocols();
+}
+
 std::optional<http::WebSocket::Closure> closure_for(StreamEnd end) {
   using Closure = http::WebSocket::Closure;
   switch (end) {

@@ -7,6 +7,7 @@
 
 #include <weft/http/websocket.h>
 
+#include "server/message/exchange.h"
 #include "server/message/refusal.h"
 #include "server/streaming/stream_end.h"
 
@@ -33,6 +34,9 @@ class WebSocketBackend {
  protected:
   ~WebSocketBackend() = default;
 };
+
+/// As Exchange::switch_protocols(). From then on a hang-up does not cancel the request: see departure.h.
+std::optional<Upgraded> switch_to_websocket(Exchange& exchange);
 
 /// For every end but StreamEnd::kClosed, whose code and reason somebody chose.
 std::optional<http::WebSocket::Closure> closure_for(StreamEnd end);

@@ -7,6 +7,7 @@
 
 #include "server/streaming/hibernating_stream.h"
 #include "server/websocket/backend.h"
+#include "server/websocket/departure.h"
 #include "server/websocket/frame_reader.h"
 
 namespace weft::detail {
@@ -32,7 +33,9 @@ class HibernatingSocket final : public HibernatingStream, private WebSocketBacke
   /// What few sockets have.
   struct Details {
     const std::string protocol;
-    http::WebSocket::Closure closure;  // For StreamEnd::kClosed.
+    /// For StreamEnd::kClosed. The client's is here before the socket has ended.
+    http::WebSocket::Closure closure;
+    TimePoint left_at = kNever;
   };
 
   /// It exists only from the first byte of a message until that message's callback starts.
@@ -71,6 +74,7 @@ class HibernatingSocket final : public HibernatingStream, private WebSocketBacke
 
   // HibernatingStream.
   void write_message(std::string_view first, std::string_view second) override { write(first, second); }
+  bool drops_write(int error) const noexcept override { return is_write_dropped(route(), error); }
   void maintain() override;
   std::string farewell() override;
   bool read_farewell() override;
@@ -83,8 +87,12 @@ class HibernatingSocket final : public HibernatingStream, private WebSocketBacke
   void read_step();
   void put_input_aside();
   void check_keep_alive();
+  void await_last_messages();
+  /// With mutex() held.
+  Details& details() { return *(details_ ? details_ : details_ = std::make_unique<Details>()); }
 
-  // These three fill the base class's padding.
+  // These four fill the base class's padding.
+  bool has_handed_message_ = false;
   bool awaits_pong_ = false;
   bool is_input_over_ = false;
   const std::uint32_t max_message_size_;
@@ -112,8 +120,7 @@ std::size_t HibernatingSocket::Input::read_some(std::span<char> buffer) noexcept
 void HibernatingSocket::close(int code, std::string reason) {
   const std::scoped_lock guard{mutex()};
   if (has_ended()) return;
-  if (!details_) details_ = std::make_unique<Details>();
-  details_->closure = {code, std::move(reason)};
+  if (details().closure.code == 0) details().closure = {code, std::move(reason)};
   end_locked(StreamEnd::kClosed);
 }
 
@@ -135,10 +142,28 @@ void HibernatingSocket::maintain() {
     break;
   }
   put_input_aside();
-  if (!has_ended()) check_keep_alive();
+  if (has_ended()) return;
+  is_input_over_ || transport().socket().has_hung_up() ? await_last_messages() : check_keep_alive();
+}
+
+void HibernatingSocket::await_last_messages() {
+  const bool has_more = !is_input_over_;
+  if (has_more && route().options.cancel_on_hang_up == false) return;
+  const std::optional<TimePoint> busy_since = await_callback();
+  // Input that has not been read yet may be only the end of the connection. take_step() will come to it.
+  const bool is_unread = has_more && !has_message();
+  const TimePoint time = now();
+  const std::scoped_lock guard{mutex()};
+  details().left_at = std::min(details().left_at, time);
+  const TimePoint handed_at = has_handed_message_ ? busy_since.value_or(kLongAgo) : kLongAgo;
+  const Departure departure{route(), details().left_at, is_unread ? time : handed_at, has_more};
+  if (is_unread && route().options.cancel_on_hang_up == true) return;
+  if (!departure.is_over(time)) return connection().set_alarm(departure.deadline());
+  end_locked(details().closure.code != 0 ? StreamEnd::kClosed : StreamEnd::kBroken);
 }
 
 bool HibernatingSocket::can_read() const noexcept {
+  if (is_input_over_) return false;
   return transport().has_input() ||
          (input_ && (!input_->unread.empty() || (input_->frames.holds_input() && !input_->is_starved)));
 }
@@ -146,7 +171,6 @@ bool HibernatingSocket::can_read() const noexcept {
 // Reads, or starts the next callback. False if both must wait.
 bool HibernatingSocket::take_step() {
   const std::optional<TimePoint> busy_since = await_callback();
-  // A client that sends a message and closes at once still has that message handled.
   if (busy_since && now() < *busy_since + kMaxHandlerAbsence) {
     connection().set_alarm(*busy_since + kMaxHandlerAbsence);
     return false;
@@ -155,15 +179,12 @@ bool HibernatingSocket::take_step() {
     read_step();
     return true;
   }
-  const bool may_give_up = transport().socket().has_hung_up() && route().options.cancel_on_hang_up;
-  if (!busy_since && has_room_for_callback()) {
-    start_callback([this, message = *std::exchange(input_->message, std::nullopt)]() mutable {
-      callbacks_->on_message(view_, std::move(message));
-    });
-    return true;
-  }
-  if (may_give_up) end(StreamEnd::kBroken);
-  return false;
+  if (busy_since || !has_room_for_callback()) return false;
+  start_callback([this, message = *std::exchange(input_->message, std::nullopt)]() mutable {
+    callbacks_->on_message(view_, std::move(message));
+  });
+  has_handed_message_ = true;
+  return true;
 }
 
 void HibernatingSocket::read_step() {
@@ -173,8 +194,6 @@ void HibernatingSocket::read_step() {
   input_->is_starved = step.kind == Kind::kStarved;
   switch (step.kind) {
     case Kind::kStarved:
-      if (is_input_over_) end(StreamEnd::kBroken);
-      break;
     case Kind::kProgress:
       break;
     case Kind::kText:
@@ -189,7 +208,8 @@ void HibernatingSocket::read_step() {
       [[fallthrough]];
     case Kind::kClose:
       is_input_over_ = true;
-      close(step.code, std::move(step.data));
+      if (const std::scoped_lock guard{mutex()}; !has_ended())
+        details().closure = {step.code, std::move(step.data)};
       break;
   }
 }
@@ -228,7 +248,7 @@ std::string HibernatingSocket::farewell() {
 }
 
 bool HibernatingSocket::read_farewell() {
-  for (int steps = 0; !is_input_over_ && can_read(); ++steps) {
+  for (int steps = 0; can_read(); ++steps) {
     if (steps == kMaxStepsAtOnce) {
       connection().post();
       break;
@@ -246,7 +266,7 @@ void start_hibernating_socket(Exchange& exchange, const http::WebSocketOptions& 
   auto socket =
       std::make_unique<HibernatingSocket>(*http1, options, std::move(protocol), std::move(callbacks));
   if (options.broadcast) socket->subscribe_to(*options.broadcast);
-  exchange.switch_protocols();
+  switch_to_websocket(exchange);
   http1->hand_over(std::move(socket));
 }
 

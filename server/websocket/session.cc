@@ -5,7 +5,9 @@
 #include <tuple>
 #include <vector>
 
+#include "server/pipeline/hang_up.h"
 #include "server/transport/transport.h"
+#include "server/websocket/departure.h"
 
 namespace weft::detail {
 
@@ -17,7 +19,7 @@ WebSocketSession::WebSocketSession(Exchange& exchange, const http::WebSocketOpti
       frames_(*this, options.max_message_size),
       last_heard_(now()),
       last_received_(now()) {
-  const std::optional<Upgraded> upgraded = exchange.switch_protocols();
+  const std::optional<Upgraded> upgraded = switch_to_websocket(exchange);
   if (!upgraded) throw http::Error{400, "A WebSocket needs HTTP/1.1."};
   transport_ = &upgraded->transport;
   unread_ = upgraded->unread;
@@ -26,6 +28,7 @@ WebSocketSession::WebSocketSession(Exchange& exchange, const http::WebSocketOpti
 
 WebSocketSession::~WebSocketSession() {
   finish();
+  cancel_on_hang_up_from_now(exchange_);
   if (has_write_failed())
     transport_->reset_on_close();  // Or the kernel would hold on to what the client does not read.
 }
@@ -33,11 +36,16 @@ WebSocketSession::~WebSocketSession() {
 std::optional<http::WebSocket::Message> WebSocketSession::receive() {
   if (has_ended()) return std::nullopt;
   std::unique_lock reading{reading_};
+  handed_at_ = kLongAgo;
   while (!inbox_ && !has_ended()) {
-    if (must_stop() || !(read_step() || await_input())) end_or_throw();
+    if (is_input_over_) {
+      end_as_client_did();
+    } else if (must_stop() || !(read_step() || await_input())) {
+      end_or_throw();
+    }
     yield_if_slice_is_over();
   }
-  const TimePoint time = now();
+  const TimePoint time = handed_at_ = now();
   last_received_.store(time, std::memory_order_relaxed);
   last_heard_.store(time, std::memory_order_relaxed);  // A pong behind this message could not be read yet.
   std::optional<http::WebSocket::Message> message = std::exchange(inbox_, std::nullopt);
@@ -62,7 +70,6 @@ bool WebSocketSession::read_step() {
   FrameReader::Step step = frames_.next();
   switch (step.kind) {
     case Kind::kStarved:
-      if (is_input_over_) end(End::kBroken);
       return is_input_over_;
     case Kind::kProgress:
       break;
@@ -79,10 +86,14 @@ bool WebSocketSession::read_step() {
       [[fallthrough]];
     case Kind::kClose:
       is_input_over_ = true;
-      close(step.code, std::move(step.data));
+      last_word_ = {step.code, std::move(step.data)};
       break;
   }
   return true;
+}
+
+void WebSocketSession::end_as_client_did() {
+  last_word_ ? close(last_word_->code, last_word_->reason) : void(end(End::kBroken));
 }
 
 void WebSocketSession::queue_pong(std::string_view payload) {
@@ -109,7 +120,7 @@ bool WebSocketSession::has_room(std::size_t size, std::size_t growth) {
 
 void WebSocketSession::write(std::string_view first, std::string_view second) {
   const int error = transport_->write(first, second, exchange_.environment.options.write_timeout);
-  if (error == 0) return;
+  if (error == 0 || (!has_ended() && is_write_dropped(*exchange_.route, error))) return;
   if (error == ETIMEDOUT) count(RefusalCause::kSlowReader);
   if (error == ECANCELED) throw_if_cancelled();
   throw Cancelled{Cause::kClientGone};
@@ -131,20 +142,32 @@ TimePoint WebSocketSession::maintain(Actor& actor) {
   const TimePoint time = now();
   const TimePoint next_read = read_for_handler(time);
   if (has_ended()) return time;
-  return std::min(next_read, check_keep_alive(time));
+  const bool has_left = is_input_over_ || transport_->socket().has_hung_up();
+  return std::min(next_read, has_left ? await_last_messages(time) : check_keep_alive(time));
+}
+
+TimePoint WebSocketSession::await_last_messages(TimePoint time) {
+  left_at_ = std::min(left_at_, time);
+  // A fiber that holds the lock waits for no client, since the input has ended.
+  const std::scoped_lock reading{reading_};
+  const Departure departure{*exchange_.route, left_at_, handed_at_, !is_input_over_};
+  if (!departure.is_over(time)) return departure.deadline();
+  end_as_client_did();
+  return time;
 }
 
 TimePoint WebSocketSession::read_for_handler(TimePoint time) {
   const TimePoint absent_at =
       last_received_.load(std::memory_order_relaxed) + std::min(kMaxHandlerAbsence, keep_alive_ / 2);
-  is_actor_waiting_ = time >= absent_at;
-  if (time < absent_at) return absent_at;
+  const bool is_due = time >= absent_at || transport_->socket().has_hung_up();
+  is_actor_waiting_ = is_due;
+  if (!is_due) return absent_at;
   const std::unique_lock reading{reading_, std::try_to_lock};
   if (!reading) return kNever;
   for (int steps = 0; steps < kMaxStepsAtOnce; ++steps) {
     // A pong would be stuck behind that message, so the last ping counts as answered.
     if (inbox_) last_heard_.store(std::max(last_heard_.load(), last_pinged_));
-    if (inbox_ || has_ended() || !read_step()) return kNever;
+    if (inbox_ || is_input_over_ || has_ended() || !read_step()) return kNever;
   }
   return time;
 }

@@ -17,7 +17,7 @@ namespace weft::detail {
 ///
 /// The fiber that calls receive() reads the socket. If none has for a while, the actor reads up to the next
 /// message, so that a handler which only sends still answers pings and close frames. A reader never writes:
-/// it adds its pongs to the backlog.
+/// it adds its pongs to the backlog. A message counts as handled when receive() is called again.
 class WebSocketSession final : public WebSocketBackend, public PushStream, private FrameReader::Source {
  public:
   /// Answers the handshake, whose headers are in the reply.
@@ -45,11 +45,13 @@ class WebSocketSession final : public WebSocketBackend, public PushStream, priva
   // These need `reading_`.
   /// False if it must wait for input.
   bool read_step();
+  void end_as_client_did();
   void queue_pong(std::string_view payload);
   bool await_input();
   void await_close();
 
   TimePoint read_for_handler(TimePoint time);
+  TimePoint await_last_messages(TimePoint time);
   TimePoint check_keep_alive(TimePoint time);
 
   const std::string protocol_;
@@ -59,14 +61,17 @@ class WebSocketSession final : public WebSocketBackend, public PushStream, priva
   std::string_view unread_;
   FrameReader frames_;
   std::optional<http::WebSocket::Message> inbox_;
-  bool is_input_over_ = false;
+  std::optional<http::WebSocket::Closure> last_word_;  // What the client's close or violation calls for.
+  TimePoint handed_at_ = kLongAgo;  // When receive() returned the message that is being handled.
 
+  std::atomic<bool> is_input_over_{false};  // Set with `reading_` held.
   std::atomic<TimePoint> last_heard_;
   std::atomic<TimePoint> last_received_;       // When receive() last returned.
   std::atomic<bool> is_actor_waiting_{false};  // The actor has no alarm for its next read.
   // The actor's own.
   TimePoint last_pinged_ = kLongAgo;
   TimePoint pong_due_ = kNever;
+  TimePoint left_at_ = kNever;
 
   Mutex closure_mutex_;
   http::WebSocket::Closure closure_;  // For End::kClosed.

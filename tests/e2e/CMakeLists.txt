@@ -1,4 +1,4 @@
-add_executable(shop shop.cc)
+add_executable(shop ledger.cc shop.cc)
 weft_configure(shop)
 weft_build_quickly(shop)
 target_link_libraries(shop PRIVATE weft::app)

@@ -12,6 +12,8 @@
 #include <weft/http/middleware.h>
 #include <weft/trace.h>
 
+#include "tests/e2e/ledger.h"
+
 using namespace std::chrono_literals;
 using weft::http::Request;
 using weft::http::Response;
@@ -130,6 +132,7 @@ int main(int argc, char** argv) {
     api.on_error(weft::http::problem_details).use(weft::http::cors({.origins = {"https://app.example"}}));
     api.post("/disk", [&](Request&, Response&) { disk_blocks.wait(true); });
     routes.get("/till", hold_the_till).get("/naps", count_interrupted_naps).get("/order", order);
+    add_ledger(routes);
     routes.get("/errno", fail_after_moving);
     routes.get("/block", [](Request&, Response&) { usleep(20'000); });
     routes.get("/crash", [](Request&, Response&) { std::raise(SIGSEGV); });

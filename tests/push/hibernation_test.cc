@@ -131,6 +131,22 @@ TEST(HibernatingSocket, CallbacksHaveTheValuesAndTenantOfItsMiddleware) {
   }
 }
 
+TEST(HibernatingSocket, CallbacksLeaveTheLatestWeightOfTheirTenant) {
+  Router routes;
+  routes.get("/", [](Request& request, Response& response) {
+    const Tenant tenant{"acme", {.weight = std::stod(std::string{request.header("Weight").value()})}};
+    WebSocket::accept(request, response, script([](WebSocket& socket, const std::string&) {
+                        const detail::TenantSlot& own = *detail::Worker::current()->usage()->tenant.load();
+                        socket.send(std::to_string(static_cast<int>(own.weight)));
+                      }));
+  });
+  TestServer server{routes};
+  Peer old{server, "Weight: 3\r\n"};
+  const Peer latest{server, "Weight: 5\r\n"};
+  old.send(kTextFrame);
+  EXPECT_EQ(old.receive(), Frame(kTextFrame, "5"));
+}
+
 TEST(HibernatingSocket, NeverOpensIfMiddlewareThrowsAfterTheHandler) {
   const Broadcast news;
   Router routes = accepting(script(send_back), {.broadcast = news});

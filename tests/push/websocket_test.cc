@@ -83,8 +83,9 @@ TEST(WebSocket, ChoosesItsOwnBestSubprotocol) {
 
 TEST(WebSocket, ReportsTheClientsCloseAfterAllThatCameBeforeIt) {
   const Channel<std::string> seen{4};
+  WaitGroup client_has_left{1};
   TestServer server{socket_route([&](WebSocket& socket) {
-    EXPECT_THROW(sleep_on(socket), Cancelled);  // By the hang-up.
+    client_has_left.wait();
     std::string all;
     while (const auto message = socket.receive()) all += message->data;
     const Shield shield;
@@ -94,6 +95,7 @@ TEST(WebSocket, ReportsTheClientsCloseAfterAllThatCameBeforeIt) {
   peer.send(kTextFrame, "b");
   peer.send(kCloseFrame, big_endian(4000, 2) + "bye");
   peer.stream().close();
+  client_has_left.done();
   EXPECT_EQ(seen.receive(), "ab4000bye");
 }
 

@@ -442,6 +442,84 @@ TEST(RequestScope, EndCancelsChildrenWhichCanBeJoined) {
   });
 }
 
+TEST(RequestScope, ThatMayFinishIsCancelledThirtySecondsAfterAHangUp) {
+  simulate([] {
+    Connection connection;
+    connection.serve([&] {
+      connection.scope().set_on_hang_up(detail::OnHangUp::kLetFinish);
+      const TimePoint start = now();
+      Task helper = async([] { return cancellation_of(sleep_for_ever); });
+      sleep_for(1min);
+      connection.scope().hang_up();
+      connection.scope().lift_deadline();
+      EXPECT_EQ(cancellation_of(sleep_for_ever), "client_gone");
+      EXPECT_EQ(now() - start, 90s);
+      const Shield shield;
+      EXPECT_EQ(helper.get(), "client_gone");
+    });
+    connection.serve([] { sleep_for(1h); });
+  });
+}
+
+TEST(RequestScope, ThatMayFinishKeepsAnEarlierDeadline) {
+  simulate([] {
+    Connection connection;
+    const auto abandoned = [&] {
+      connection.scope().hang_up();
+      connection.scope().set_on_hang_up(detail::OnHangUp::kLetFinish);
+      EXPECT_EQ(cancellation_of(sleep_for_ever), "deadline");
+    };
+    connection.serve(abandoned, now() + 1s);
+  });
+}
+
+TEST(WithTimeout, ReturnsTheResultOrThrowsTimedOutAndLeavesTheCallerLive) {
+  simulate([] {
+    int number = 0;
+    EXPECT_EQ(&with_timeout(1s, [&]() -> int& { return number; }), &number);
+    EXPECT_EQ(*with_timeout(Duration::max(), [] { return std::make_unique<int>(7); }), 7);
+    const TimePoint start = now();
+    EXPECT_THROW(with_timeout(1s, [] { async(sleep_for_ever).get(); }), TimedOut);
+    EXPECT_EQ(now() - start, 1s);
+    EXPECT_FALSE(Context::current().cancelled());
+  });
+}
+
+TEST(WithTimeout, ClaimsOnlyItsOwnDeadline) {
+  simulate([] {
+    const auto under_timeout = [](Duration limit, auto fn) {
+      const Timeout timeout{limit};
+      fn();
+    };
+    for (const Duration outer : {1s, 2s})
+      EXPECT_THROW(under_timeout(outer, [] { with_timeout(2s, sleep_for_ever); }), Cancelled);
+    EXPECT_THROW(with_timeout(2s, [&] { under_timeout(1s, sleep_for_ever); }), Cancelled);
+    bool inner_timed_out = false;
+    const auto inner = [&] {
+      inner_timed_out = thrown<TimedOut>([] { with_timeout(2s, sleep_for_ever); }).has_value();
+    };
+    EXPECT_THROW(with_timeout(1s, inner), TimedOut);
+    EXPECT_FALSE(inner_timed_out);
+  });
+}
+
+TEST(Every, GoesOnAfterARunThatThrowsTimesOutOrIsLate) {
+  simulate([] {
+    const TimePoint start = now();
+    const Channel<Duration> runs{8};
+    every(1min, [=, count = 0]() mutable {
+      runs.try_send(now() - start);
+      go(sleep_for_ever);
+      if (++count == 1) throw std::runtime_error{"no database"};
+      if (count == 3) return sleep_for(150s);
+      const Timeout timeout{1s};
+      sleep_for_ever();
+    });
+    for (const Duration expected : {60s, 120s, 180s, 330s, 360s}) EXPECT_EQ(runs.receive(), expected);
+    EXPECT_EQ(detail::Waiter::current().scope->scheduler()->total(detail::Count::kFailedJobs), 3U);
+  });
+}
+
 TEST(Orphans, AreTheFibersThatOutliveTheirRequestByASecond) {
   simulate([] {
     Connection connection;

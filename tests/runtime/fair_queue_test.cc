@@ -26,7 +26,7 @@ class Fairness : public ::testing::Test {
   };
 
   SchedulingGroup& group(const std::string& tenant, double weight = 1, std::string_view route = "/") {
-    return table.acquire(tenant, weight, table.route(route)).group;
+    return table.acquire(tenant, {weight, TenantWeight::kAlways}, table.route(route)).group;
   }
 
   Job& submit(SchedulingGroup& to, Duration cost) {
@@ -199,17 +199,17 @@ TEST_F(Fairness, AHiccupDoesNotMakeALightRouteCostly) {
 TEST(TenantTable, ManyNamesShareAFixedNumberOfSlotsAndLoseNoUsage) {
   TenantTable table;
   const RouteLoad& route = table.route("/");
-  TenantSlot& held = table.acquire("held", 3, route).tenant;
+  TenantSlot& held = table.acquire("held", {3}, route).tenant;
   std::set<const TenantSlot*> slots;
   for (int i = 0; i < 20'000; ++i) {
-    TenantSlot& tenant = table.acquire(std::to_string(i), std::nullopt, route).tenant;
+    TenantSlot& tenant = table.acquire(std::to_string(i), {}, route).tenant;
     tenant.cpu.add(1);
     slots.insert(&tenant);
     tenant.release();
   }
   EXPECT_LE(slots.size(), 2048U);
   EXPECT_FALSE(slots.contains(&held));
-  EXPECT_EQ(table.acquire("held", std::nullopt, route).tenant.weight, 3);
+  EXPECT_EQ(table.acquire("held", {}, route).tenant.weight, 3);
   Duration total{};
   for (const TenantUsage& each : table.take_usage()) total += each.cpu;
   EXPECT_EQ(total, 20'000ns);

@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <latch>
 #include <optional>
 #include <string>
 #include <vector>
@@ -76,6 +77,17 @@ TEST(OnError, MayAddATrailer) {
   std::array<char, 1024> buffer{};
   while (const std::size_t size = client.stream().read(buffer)) sent.append(buffer.data(), size);
   EXPECT_THAT(sent, ::testing::EndsWith("No such order.\n\r\n0\r\ngrpc-status: 5\r\n\r\n"));
+}
+
+TEST(OnError, MayAddATrailerToThe504ForAHandlerThatBlocks) {
+  std::latch answered{1};
+  Router routes =
+      only([&](Request&, Response&) { answered.wait(); }, {.timeout = std::chrono::milliseconds{1}});
+  routes.on_error([](Request&, Response& response, const Error&) { response.trailer("grpc-status", "4"); });
+  Site site{"Http2", routes};
+  const auto reply = site.visit()->get("/");
+  answered.count_down();
+  EXPECT_EQ(reply.header("grpc-status"), "4");
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
@@ -126,6 +127,30 @@ class Timeout : detail::ScopeGuard {
   [[nodiscard("name it, or it ends at once")]] explicit Timeout(Duration limit);
   [[nodiscard("name it, or it ends at once")]] explicit Timeout(TimePoint deadline) : ScopeGuard(deadline) {}
 };
+
+/// What with_timeout throws. If it leaves an HTTP handler, the client gets 504.
+class TimedOut : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+/// In a handler for `cancelled`: throws TimedOut if `deadline` alone is the reason, and otherwise Cancelled.
+[[noreturn]] void throw_after_timeout(const Cancelled& cancelled, TimePoint deadline);
+}  // namespace detail
+
+/// Returns `fn()`, which it calls under a Timeout. If that time runs out it throws TimedOut, which ordinary
+/// error handling catches. If the caller's own context ends, it still throws Cancelled.
+template <class Fn>
+decltype(auto) with_timeout(Duration limit, Fn&& fn) {
+  const TimePoint deadline = detail::deadline_after(limit);
+  try {
+    const Timeout timeout{deadline};
+    return std::forward<Fn>(fn)();
+  } catch (const Cancelled& cancelled) {
+    detail::throw_after_timeout(cancelled, deadline);
+  }
+}
 
 /// Like Go's context.WithoutCancel: ignores the outer context's cancellation and deadline for the rest of the
 /// block. Use it for clean-up that must wait, and around steps that cancellation must not interrupt. To limit

@@ -5,9 +5,11 @@
 #pragma once
 
 #include <source_location>
+#include <utility>
 
 #include <weft/detail/errno.h>
 #include <weft/detail/function.h>
+#include <weft/time.h>
 
 namespace weft {
 
@@ -15,6 +17,8 @@ namespace detail {
 
 enum class Lifetime { kContext, kDetached, kDaemon };
 void spawn(Lifetime lifetime, Closure closure, std::source_location where);
+
+void run_periodically(Ticker ticker, FunctionRef job, std::source_location where);
 
 struct Daemon {
   explicit Daemon() = default;
@@ -46,6 +50,17 @@ inline constexpr detail::Daemon daemon{};
 template <class Fn>
 void detach(detail::Daemon, Fn fn, std::source_location where = std::source_location::current()) {
   detail::spawn(detail::Lifetime::kDaemon, detail::Closure::of(fn), where);
+}
+
+/// Calls `fn` on a daemon once each period, from one period from now until the runtime shuts down. Runs never
+/// overlap, and each has a context of its own. A run that throws or times out is logged and counted, and the
+/// next one still comes. Throws std::invalid_argument unless the period is positive.
+template <class Fn>
+void every(Duration period, Fn fn, std::source_location where = std::source_location::current()) {
+  auto loop = [ticker = Ticker{period}, job = std::move(fn), where]() mutable {
+    detail::run_periodically(ticker, job, where);
+  };
+  detach(daemon, std::move(loop), where);
 }
 
 /// Like Go's runtime.Gosched: waits while the other runnable fibers of this processor run.

@@ -46,9 +46,10 @@ struct RouteOptions {
   std::optional<Duration> timeout{};
   /// Overrides the server's `max_body_size`.
   std::optional<std::uint64_t> max_body_size{};
-  /// Whether the request's context is cancelled when the client disconnects. Writing to a disconnected client
-  /// throws Cancelled in either case.
-  bool cancel_on_hang_up = true;
+  /// Whether the request's context is cancelled when the client disconnects. If it is unset, GET, HEAD,
+  /// OPTIONS and QUERY are cancelled, and any other method gets 30 seconds to finish, so that it does not
+  /// stop between two side effects. If it is set, writing to a disconnected client throws Cancelled.
+  std::optional<bool> cancel_on_hang_up{};
 };
 
 /// Maps methods and paths to handlers.
