@@ -3,8 +3,10 @@
 from harness import HOST, Answer, Connection, Server
 
 
-def put_level(server: Server, body: str, origin: str = f"http://{HOST}") -> Answer:
-    head = f"PUT /debug/log-level HTTP/1.1\r\nHost: {HOST}\r\nOrigin: {origin}\r\nContent-Length: {len(body)}"
+def put_level(server: Server, body: str, origin: str = "") -> Answer:
+    head = f"PUT /debug/log-level HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {len(body)}"
+    if origin:
+        head += f"\r\nOrigin: {origin}"
     with Connection(server.admin_port) as client:
         client.socket.sendall(f"{head}\r\n\r\n{body}".encode())
         return client.answer()

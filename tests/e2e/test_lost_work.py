@@ -7,6 +7,7 @@ import socket
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import h2.connection
 import pytest
@@ -34,10 +35,8 @@ def leave(connection, draw):
 def pause(connection, draw):
     """Waits for a drawn time, or until the server sends something."""
     connection.settimeout(draw.choice([1e-6, 0.002, 0.01]))
-    try:
+    with suppress(TimeoutError):
         connection.recv(4096)
-    except TimeoutError:
-        pass
 
 
 def visit_over_http1(port, draw):
