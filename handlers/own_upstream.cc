@@ -10,7 +10,8 @@ void OwnUpstream::sleep(std::chrono::milliseconds duration) const {
   static http::Client client{{.max_connections_per_host = 4096,
                               .progress_timeout = std::chrono::minutes{11},
                               .idle_timeout = std::chrono::seconds{1},
-                              .verify_certificates = false}};
+                              .verify_certificates = false,
+                              .proxy_from_environment = false}};
   try {
     auto answer = client.get(origin_ + "/demo/sleep?ms=" + std::to_string(duration.count()));
     answer.body();  // Reading to the end frees the connection for the next call.

@@ -16,7 +16,7 @@ namespace weft::detail {
 
 namespace {
 
-constexpr int kResolverThreads = 8;
+constexpr int kResolverThreads = 64;
 constexpr std::size_t kMinStack = std::size_t{16} * 1024;
 constexpr std::size_t kMaxStack = std::size_t{1} << 30;
 

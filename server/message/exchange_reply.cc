@@ -107,6 +107,8 @@ void Exchange::become_stream(StreamKind kind) noexcept {
   ++environment.streams[static_cast<std::size_t>(kind)];
   timing.freeze(now());
   context.ignore_cost();
+  // A stream exists only for its client, whatever the method.
+  if (context.on_hang_up() == OnHangUp::kLetFinish) context.set_on_hang_up(OnHangUp::kCancel);
 }
 
 std::optional<Upgraded> Exchange::switch_protocols() { return std::nullopt; }

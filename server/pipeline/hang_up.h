@@ -18,11 +18,6 @@ inline OnHangUp choose_on_hang_up(const Exchange& exchange) noexcept {
   return is_read_only(exchange.head.method) ? OnHangUp::kCancel : OnHangUp::kLetFinish;
 }
 
-/// For a request that has become a stream, which exists only for its client, whatever the method.
-inline void cancel_on_hang_up_from_now(Exchange& exchange) noexcept {
-  if (exchange.route->options.cancel_on_hang_up != false) exchange.context.set_on_hang_up(OnHangUp::kCancel);
-}
-
 /// For a handler whose output can no longer be sent. It returns if the output is to be dropped so that the
 /// handler can finish, and otherwise throws Cancelled.
 void drop_output_or_throw(Exchange& exchange);

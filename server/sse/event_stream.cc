@@ -4,7 +4,6 @@
 
 #include <weft/http/event_stream.h>
 
-#include "server/pipeline/hang_up.h"
 #include "server/sse/backend.h"
 #include "server/sse/event_format.h"
 #include "server/sse/hibernating_feed.h"
@@ -19,7 +18,6 @@ class EventFeed final : public EventStreamBackend, private PushStream {
   EventFeed(Exchange& exchange, const http::EventStreamOptions& options)
       : PushStream(exchange,
                    {StreamKind::kEvents, options.max_backlog, options.keep_alive, options.broadcast}) {
-    cancel_on_hang_up_from_now(exchange);
     http::Response& response = exchange.response;
     set_event_stream_head(response);
     if (exchange.head.method == "HEAD") {

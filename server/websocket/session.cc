@@ -28,7 +28,7 @@ WebSocketSession::WebSocketSession(Exchange& exchange, const http::WebSocketOpti
 
 WebSocketSession::~WebSocketSession() {
   finish();
-  cancel_on_hang_up_from_now(exchange_);
+  exchange_.context.set_on_hang_up(choose_on_hang_up(exchange_));
   if (has_write_failed())
     transport_->reset_on_close();  // Or the kernel would hold on to what the client does not read.
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -21,6 +22,8 @@ class Exchange;
 }  // namespace weft::detail
 
 namespace weft::http {
+
+class CopiedText;
 
 /// A header's name and value, as views.
 struct Header {
@@ -233,6 +236,13 @@ class Response {
   /// Appends to the body. Once a few kilobytes are buffered, `write` flushes them with chunked encoding. Only
   /// a `write` that flushes can wait or be cancelled.
   void write(std::string_view content);
+  // These accept the body of a temporary ClientResponse, since they copy it.
+  void text(std::same_as<CopiedText> auto&& content) { text(std::string_view{content}); }
+  void html(std::same_as<CopiedText> auto&& content) { html(std::string_view{content}); }
+  void json(std::same_as<CopiedText> auto&& content) { json(std::string_view{content}); }
+  void body(std::same_as<CopiedText> auto&& content) { body(std::string_view{content}); }
+  void write(std::same_as<CopiedText> auto&& content) { write(std::string_view{content}); }
+
   /// Starts the response, and sends all that has been written.
   void flush();
 
