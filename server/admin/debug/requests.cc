@@ -47,7 +47,7 @@ struct RequestListing {
   std::set<std::string_view> routes;
 };
 
-RequestFilter filter_of(const http::Request& request) {
+RequestFilter request_filter_of(const http::Request& request) {
   const std::string_view sort = request.query("sort").value_or("slowest");
   if (sort != "slowest" && sort != "latest") throw http::Error{400, "sort must be slowest or latest."};
   const auto count = [&](std::string_view name, double otherwise) {
@@ -167,7 +167,7 @@ void serve_requests(Runtime& runtime, const http::Server& server, http::Request&
                     http::Response& response) {
   require_known_parameters(request, {"id", "route", "seconds", "sort", "per_route", "limit", "format"});
   const bool is_json = wants_json(request, "text");
-  const auto [listed, has_more, routes] = list_requests(runtime, server, filter_of(request));
+  const auto [listed, has_more, routes] = list_requests(runtime, server, request_filter_of(request));
   if (is_json) {
     Json requests = Json::array();
     for (const ListedRequest& each : listed) requests.push_back(request_json(each));
