@@ -46,8 +46,8 @@ class Phases : public OverEachProtocol {
     const TimePoint start = now();
     visit(*site->visit());
     const detail::RequestLog& log = detail::ServerState::of(site->server()).request_log();
-    wait_until([&] { return !log.read().empty(); });
-    const RequestRecord record = log.read().front();
+    wait_until([&] { return !log.read(now()).empty(); });
+    const RequestRecord record = log.read(now()).front();
     EXPECT_GE(record.phases.total(), in_handler);
     EXPECT_LE(record.phases.total(), now() - start);
     EXPECT_GE(std::ranges::min(record.phases), 0ns);
@@ -216,13 +216,13 @@ TEST(RequestLog, KeepsTheSlowestForTenMinutesAndASampleOfTheLatest) {
     ++kept;
     log.add(0, {.route = "/", .ended = ended, .duration = duration});
   };
-  const auto slowest = [&] { return std::ranges::max(log.read(), {}, &RequestRecord::duration).duration; };
+  const auto slowest = [&] { return std::ranges::max(log.read(now()), {}, &RequestRecord::duration).duration; };
   const TimePoint start = now();
   offer(300ms, start);
   for (int i = 0; i < 100'000; ++i) offer(50us, start + i * 10us);
   EXPECT_EQ(slowest(), 300ms);
   EXPECT_LT(kept, 200);
-  EXPECT_LE(log.read().size(), 24);
+  EXPECT_LE(log.read(now()).size(), 24);
 
   for (int i = 0; i < 30; ++i) offer(1ms, start + 11min + i * 1s);
   EXPECT_EQ(slowest(), 1ms);
