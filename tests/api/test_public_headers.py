@@ -67,7 +67,7 @@ GOOD_USES = [
     'routes.get("/", [](auto&, auto&) mutable {}, {.cancel_on_hang_up = false});',
     'serve("", routes, {.access_log = true});',
     'Broadcast{}.publish({.name = "tick"});',
-    'routes.get("/", [](Request&, Response& response) { response.json(Client{}.get("").body()); });',
+    'routes.get("/", [](Request&, Response& reply) { reply.json(Client{}.get("").body()); });',
     'std::string text = Client{}.get("").body(); text = Client{}.get("").body();',
     'auto text = Client{}.get("").body(); const std::string_view view = text; text = view;',
     'std::optional<std::string> type = Client{}.get("").header("a"); type.reset();',

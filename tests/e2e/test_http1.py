@@ -108,7 +108,7 @@ def test_an_old_connection_is_asked_to_close(start):
 
 def test_the_access_log_has_a_line_for_a_request(start):
     server = start("--access-log", "--log-format=json")
-    for target, route, status in [("/json?a=1", "/json", 200), ("/missing", "unmatched", 404)]:
+    for target, route, status in [("/json?a", "/json", 200), ("/missing", "unmatched", 404)]:
         client = server.connect()
         body = client.get(target).body
         line = json.loads(server.await_line(re.escape(target)))

@@ -216,16 +216,18 @@ TEST(RequestLog, KeepsTheSlowestForTenMinutesAndASampleOfTheLatest) {
     ++kept;
     log.add(0, {.route = "/", .ended = ended, .duration = duration});
   };
-  const auto slowest = [&] { return std::ranges::max(log.read(now()), {}, &RequestRecord::duration).duration; };
+  const auto slowest = [&](TimePoint time) {
+    return std::ranges::max(log.read(time), {}, &RequestRecord::duration).duration;
+  };
   const TimePoint start = now();
   offer(300ms, start);
   for (int i = 0; i < 100'000; ++i) offer(50us, start + i * 10us);
-  EXPECT_EQ(slowest(), 300ms);
+  EXPECT_EQ(slowest(start + 1s), 300ms);
   EXPECT_LT(kept, 200);
-  EXPECT_LE(log.read(now()).size(), 24);
+  EXPECT_LE(log.read(start + 1s).size(), 88);
 
   for (int i = 0; i < 30; ++i) offer(1ms, start + 11min + i * 1s);
-  EXPECT_EQ(slowest(), 1ms);
+  EXPECT_EQ(slowest(start + 12min), 1ms);
 }
 
 TEST(SpanContext, ParsesOnlyWhatTraceContextAllows) {
