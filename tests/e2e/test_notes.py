@@ -158,43 +158,41 @@ def test_config_checks_its_secrets_and_shows_none(flag, status, said):
 
 
 @both_ways
-def test_50_slow_queries_hold_up_no_other_and_end_with_their_clients(notes, postgres, sql, method):
-    server, earlier = notes(), len(postgres.log())
+def test_50_slow_queries_hold_up_no_other_and_finish_without_their_clients(notes, postgres, sql, method):
+    server = notes()
     with note_1_locked(postgres):
         clients = [send(server, method, "/notes/1", TEXT) for _ in range(50)]
         await_slow_queries(sql, 50)
         assert call(server, "GET", "/notes/2").json()["text"] == "two"
         assert (server.metric("weft_sched_threads") > 50) == (method == "DELETE")
 
-        clients.pop().close()
-        await_slow_queries(sql, 49)
         for client in clients:
             client.close()
-        await_slow_queries(sql, 0)
-    assert "canceling statement due to user request" in postgres.log()[earlier:]
-    server.await_metric("weft_http_requests_total", 50, code="499")
-    assert call(server, "GET", "/notes/1").json()["text"] == "one"
+        assert call(server, "GET", "/notes/2").status == 200
+    server.await_metric("weft_http_requests_in_flight", 0)
+    assert sql.run("SELECT count(*) FROM notes WHERE text = 'one'") == "0"
 
 
 @both_ways
 def test_a_timeout_answers_504_and_cancels_the_query(notes, postgres, sql, method):
-    server = notes("--request-timeout=200ms", "--pool-size=1")
+    server, earlier = notes("--request-timeout=200ms", "--pool-size=1"), len(postgres.log())
     with note_1_locked(postgres):
         assert call(server, method, "/notes/1", TEXT).status == 504
         # The only connection comes back without its query.
         wait_until(lambda: call(server, "GET", "/notes/2").status == 200, "an answer in time")
         await_slow_queries(sql, 0)
+    assert "canceling statement due to user request" in postgres.log()[earlier:]
 
 
 @both_ways
 def test_a_request_ends_although_the_database_takes_no_cancel(notes, postgres, sql, method):
-    server = notes()
+    server = notes("--request-timeout=3s")
     with note_1_locked(postgres):
         client = send(server, method, "/notes/1", TEXT)
         await_slow_queries(sql, 1)
         with postgres.deaf():
-            client.close()
-            server.await_metric("weft_http_requests_total", 1, code="499")
+            assert client.answer().status == 504
+            server.await_metric("weft_http_requests_in_flight", 0)
         await_slow_queries(sql, 0)
 
 
@@ -203,7 +201,7 @@ def test_a_full_pool_makes_requests_wait_until_their_turn_or_their_end(notes, po
     with note_1_locked(postgres):
         clients = [send(server, "PUT", "/notes/1", TEXT) for _ in range(2)]
         await_slow_queries(sql, 2)
-        clients += [send(server, "PUT", "/notes/1", TEXT) for _ in range(2)]
+        clients += [send(server, "PUT", "/notes/1", TEXT), send(server, "GET", "/notes/2")]
         server.await_metric("weft_http_requests_in_flight", 4)
         clients.pop().close()
         server.await_metric("weft_http_requests_total", 1, code="499")
