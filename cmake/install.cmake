@@ -31,10 +31,15 @@ install(DIRECTORY runtime/include/ server/include/ app/include/ TYPE INCLUDE)
 install(FILES config/weft.toml TYPE DOC)
 install(FILES scripts/weft-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 
+# For a program that is built with a sanitizer.
+set(source_dir ${CMAKE_INSTALL_DATADIR}/weft/source)
+install(FILES CMakeLists.txt DESTINATION ${source_dir})
+install(DIRECTORY app cmake config handlers runtime server DESTINATION ${source_dir})
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 set(staging_dir ${PROJECT_BINARY_DIR}/package)
 configure_package_config_file(cmake/weftConfig.cmake.in ${staging_dir}/weftConfig.cmake
-                              INSTALL_DESTINATION ${package_dir} NO_SET_AND_CHECK_MACRO)
+                              INSTALL_DESTINATION ${package_dir} PATH_VARS source_dir NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(${staging_dir}/weftConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${package_dir})
 install(FILES ${staging_dir}/weftConfig.cmake ${staging_dir}/weftConfigVersion.cmake cmake/framing.cmake
@@ -46,6 +51,7 @@ set(CPACK_PACKAGE_CONTACT "The weft developers")
 set(CPACK_PACKAGE_DESCRIPTION "The weft program, with the headers and static libraries to build others like it.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION httpd)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjs-chart.js, libllhttp-dev | node-llhttp, libprotozero-dev")
 list(JOIN development_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 
 # The development packages bring the shared libraries too, so these two tools only add exact versions.

@@ -5,7 +5,8 @@
 # which replaces the archive's contents. That needs GCC; other compilers optimise each source file or batch alone.
 
 set(WEFT_USE_LTO OFF)
-if(WEFT_LTO AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+if(WEFT_LTO AND NOT WEFT_SANITIZE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize="
+   AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
   include(CheckIPOSupported)
   check_ipo_supported(RESULT WEFT_USE_LTO LANGUAGES C CXX)
   if(NOT WEFT_USE_LTO)

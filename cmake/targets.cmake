@@ -1,6 +1,9 @@
 # How weft's libraries, programs and tests are declared. Every option is set per target, so that a
 # project which embeds weft keeps its own flags.
 
+if(NOT WEFT_SANITIZE AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*thread")
+  set(WEFT_SANITIZE thread)
+endif()
 if(WEFT_SANITIZE STREQUAL "address")
   set(WEFT_SANITIZER_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(WEFT_SANITIZE STREQUAL "thread")

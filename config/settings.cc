@@ -137,6 +137,8 @@ void declare_scheduler(const Group& group, Settings& settings) {
             "Size of the thread pool for weft::blocking");
   group.add("stack-size", "SIZE", &settings.runtime.stack_size, size(16 * kKiB, 1024 * kMiB),
             "Address space for each fiber's stack");
+  group.add_list("shared-thread-locals", "NAME", &settings.runtime.shared_thread_locals, trimmed_text(),
+                 "A thread_local whose use need not make a fiber keep its thread; may be repeated");
 }
 
 void declare_limits(const Group& group, Settings& settings) {

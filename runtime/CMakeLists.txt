@@ -4,11 +4,13 @@ add_subdirectory(log)
 weft_library(
   runtime
   base/clock.cc
+  base/elf_symbols.cc
   base/errno.cc
   base/fatal.cc
   base/futex.cc
   base/random.cc
   base/span_context.cc
+  base/thread_local.cc
   diag/cpu_profile.cc
   diag/deadlock.cc
   diag/dump.cc
@@ -50,6 +52,7 @@ weft_library(
   sched/group.cc
   sched/idle_workers.cc
   sched/locals.cc
+  sched/lock_wrappers.cc
   sched/monitor.cc
   sched/pacer.cc
   sched/phases.cc
@@ -71,8 +74,9 @@ weft_library(
   sched/tenant.cc
   sched/tenant_table.cc
   sched/thread_holding_wait.cc
-  sched/thread_lock.cc
+  sched/thread_locals.cc
   sched/thread_probe.cc
+  sched/thread_ties.cc
   sched/timer_queue.cc
   sched/tracer.cc
   sched/wait.cc
@@ -80,7 +84,8 @@ weft_library(
   sched/worker.cc
   sched/worker_list.cc
   simulation.cc
-  stack/guard.cc
+  stack/guards.cc
+  stack/layout.cc
   stack/stack_pool.cc
   state/debugger_map.cc
   state/housekeeper.cc
@@ -104,3 +109,13 @@ target_compile_definitions(weft_runtime PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BA
 
 # Binding a symbol at its first call saves every register on the stack, which would cost a fiber a second page.
 target_link_options(weft_runtime INTERFACE LINKER:-z,now)
+
+# A fiber that holds a pthread lock keeps its thread, so sched/lock_wrappers.cc counts them.
+foreach(name mutex_{}lock rwlock_{}rdlock rwlock_{}wrlock)
+  foreach(form "" try timed clock)
+    string(REPLACE "{}" "${form}" function pthread_${name})
+    target_link_options(weft_runtime INTERFACE LINKER:--wrap=${function})
+  endforeach()
+endforeach()
+target_link_options(weft_runtime INTERFACE LINKER:--wrap=pthread_mutex_unlock LINKER:--wrap=pthread_rwlock_unlock
+                                           LINKER:--undefined=__wrap_pthread_mutex_lock)

@@ -6,6 +6,7 @@
 
 #include "runtime/base/fatal.h"
 #include "runtime/diag/deadlock.h"
+#include "runtime/diag/symbols.h"
 #include "runtime/sched/wait.h"
 #include "runtime/state/runtime_state.h"
 
@@ -46,7 +47,8 @@ void run(const RuntimeOptions& options, FunctionRef fn, std::source_location whe
 
 }  // namespace detail
 
-Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_unique<detail::RuntimeState>(options)) {}
+Runtime::Runtime(const RuntimeOptions& options)
+    : state_(std::make_unique<detail::RuntimeState>(options, detail::place_of_wait)) {}
 
 Runtime::~Runtime() = default;
 

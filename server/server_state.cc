@@ -155,6 +155,11 @@ ServerStats ServerState::stats() const {
   return stats;
 }
 
+bool ServerState::has_only_crashed_requests() const {
+  const std::uint64_t crashed = environment_.crashed_requests;
+  return environment_.closes_idle && connections_.size() <= crashed && stats().requests_in_flight <= crashed;
+}
+
 ServerStats read_stats(const http::Server& server) { return ServerState::of(server).stats(); }
 
 }  // namespace weft::detail

@@ -39,6 +39,8 @@ class ServerState {
   const Endpoint& first_endpoint() const noexcept { return endpoints_.front(); }
   const std::list<Endpoint>& endpoints() const noexcept { return endpoints_; }
   ServerStats stats() const;
+  /// Whether a drain has nothing left to wait for but requests that have crashed. For any thread.
+  bool has_only_crashed_requests() const;
   const RequestLog& request_log() const noexcept { return pipeline_.request_log(); }
 
  private:

@@ -5,14 +5,9 @@
 #include "runtime/base/thread_local.h"
 
 namespace weft {
-namespace {
-
-thread_local const TimePoint* virtual_time = nullptr;
-
-}  // namespace
 
 WEFT_THREAD_LOCAL_ACCESSOR TimePoint now() noexcept {
-  if (const TimePoint* time = *detail::on_this_thread(&virtual_time)) [[unlikely]] {
+  if (const TimePoint* time = detail::on_this_thread(&detail::weft_thread)->virtual_time) [[unlikely]] {
     return *time;
   }
   return std::chrono::steady_clock::now();
@@ -24,7 +19,7 @@ TimePoint deadline_after(Duration duration) noexcept {
   return duration == Duration::max() ? kNever : later(now(), duration);
 }
 
-void use_virtual_time(const TimePoint* time) noexcept { virtual_time = time; }
+void use_virtual_time(const TimePoint* time) noexcept { weft_thread.virtual_time = time; }
 
 Duration kernel_tick() noexcept {
   timespec resolution{};

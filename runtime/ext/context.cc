@@ -1,6 +1,7 @@
 #include "runtime/ext/context.h"
 
 #include "runtime/sched/root_scope.h"
+#include "runtime/state/runtime_state.h"
 
 namespace weft::detail {
 
@@ -14,6 +15,12 @@ ContextHandle ContextHandle::of_runtime() noexcept {
   const CurrentScope current{Waiter::current()};
   if (!current.scheduler()) return {};
   Scope& root = RootScope::above(*current.get());
+  root.retain();
+  return ContextHandle{&root};
+}
+
+ContextHandle ContextHandle::of_runtime(Runtime& runtime) noexcept {
+  Scope& root = RuntimeState::of(runtime).root();
   root.retain();
   return ContextHandle{&root};
 }

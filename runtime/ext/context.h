@@ -4,6 +4,7 @@
 #include <source_location>
 
 #include <weft/context.h>
+#include <weft/runtime.h>
 
 #include "runtime/sched/fiber.h"
 #include "runtime/sched/spawn.h"
@@ -22,6 +23,7 @@ class ContextHandle {
   /// The root of the caller's runtime, or of the oldest one. If there is none, spawn() throws
   /// std::logic_error.
   static ContextHandle of_runtime() noexcept;
+  static ContextHandle of_runtime(Runtime& runtime) noexcept;
   /// A new context that ends with this one. Throws std::bad_alloc.
   ContextHandle make_child() const;
   /// The same, but with the caller's ContextValues in place of this context's.
@@ -43,8 +45,9 @@ class ContextHandle {
 
   /// Starts a fiber in it, and moves `fn` there. Throws std::bad_alloc, and then leaves `fn` as it was.
   template <class Fn>
-  void spawn(const SpawnOptions& options, Fn&& fn,
+  void spawn(SpawnOptions options, Fn&& fn,
              std::source_location where = std::source_location::current()) const {
+    options.is_weft_code = true;
     spawn_in(scope_.get(), options, Closure::of(fn), where);
   }
 

@@ -10,6 +10,8 @@ namespace weft::detail {
   client_ = request.client;
   const RuntimeSection section;
   scope_->begin(self, request.account, request.deadline, request.given_id, request.on_hang_up);
+  scope_->keep_thread = request.keep_thread;
+  scope_->crash_listener = request.crash_listener;
   RequestUsage& usage = scope_->usage();
   usage.arrived = request.queued_since;
   usage.max_wait = request.max_wait;
@@ -33,7 +35,8 @@ void RequestContext::cancel_helpers() noexcept {
 }
 
 [[gnu::flatten]] void RequestContext::finish() noexcept {
-  Waiter& self = Waiter::current();
+  Fiber& self = *Worker::current()->fiber();
+  end_program_code(self);
   scope_->finish(self, [this] {
     if (client_) client_->record().set_hang_up_scope(nullptr);
     Worker::current()->end_request();

@@ -8,6 +8,7 @@
 #include "runtime/ext/socket.h"
 #include "runtime/sched/admission.h"
 #include "runtime/sched/request_scope.h"
+#include "runtime/sched/thread_ties.h"
 
 namespace weft::detail {
 
@@ -25,6 +26,8 @@ class RequestContext {
     /// If not null, a hang-up of this socket's peer calls hang_up().
     Socket* client;
     OnHangUp on_hang_up = OnHangUp::kIgnore;
+    KeepThread keep_thread = KeepThread::kIfNeeded;
+    CrashListener* crash_listener = nullptr;
     /// From route_load().
     RouteLoad& load;
     /// Since when it has waited for the server, and for how long it may. With no limit it is never refused.
@@ -66,6 +69,8 @@ class RequestContext {
   Admission admit() noexcept {
     return needs_admission(scope_->usage()) ? wait_to_start() : Admission::kAdmitted;
   }
+  /// The program's code runs from now until finish(). The caller may be on another thread afterwards.
+  static void enter_program() noexcept { begin_program_code(*Worker::current()->fiber()); }
   /// Why admit(), or a weft::Tenant, has refused it.
   RequestUsage::Refusal refusal() const noexcept { return scope_->usage().flags.refusal; }
   /// For a request that stays open for long, whose total cost says nothing about the next.

@@ -85,7 +85,7 @@ void Worker::note_position(const void* context) noexcept {
 void Worker::halt_at(const void* context) noexcept {
   if (meter_.has_crashed.exchange(true)) return;
   depth_.fetch_add(1, std::memory_order_relaxed);
-  meter_.last_seen.store(CallStack::interrupted(context, fiber_->stack->memory));
+  meter_.last_seen.store(CallStack::crashed(context, fiber_->stack->memory));
 }
 
 // A span starts when the processor last read the clock.

@@ -208,7 +208,10 @@ Admission wait_for_admission(RequestUsage& usage) noexcept {
       return Admission::kAdmitted;
     }
   }
-  return QueuedRequest{usage, self}.run();
+  const Admission admission = QueuedRequest{usage, self}.run();
+  const bool has_lost_its_chance =
+      admission == Admission::kAdmitted && usage.max_wait && lacks_threads(usage, scheduler.dispatcher());
+  return has_lost_its_chance ? refuse(usage, Refusal::kThreads) : admission;
 }
 
 bool must_rejoin_queue(const RequestUsage& usage, const Worker& worker) noexcept {

@@ -2,6 +2,8 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
+
 namespace weft::detail {
 namespace {
 
@@ -11,20 +13,41 @@ struct FrameRecord {
   std::uintptr_t return_address;
 };
 
+struct Registers {
+  std::uintptr_t program_counter;
+  std::uintptr_t frame;
+};
+
+Registers registers_of(const void* context) noexcept {
+  const mcontext_t& all = static_cast<const ucontext_t*>(context)->uc_mcontext;
+#if defined(__aarch64__)
+  return {all.pc, all.regs[29]};
+#else
+  return {static_cast<std::uintptr_t>(all.gregs[REG_RIP]), static_cast<std::uintptr_t>(all.gregs[REG_RBP])};
+#endif
+}
+
 // Code without frame pointers may leave any value in that register, so this may read any word of the stack.
-__attribute__((no_sanitize("address", "thread"))) void add_callers(
-    CallStack& stack, std::uintptr_t frame, std::span<const std::byte> memory) noexcept {
+template <class Visit>
+__attribute__((no_sanitize("address", "thread"))) void for_each_caller(std::uintptr_t frame,
+                                                                       std::span<const std::byte> memory,
+                                                                       Visit goes_on) noexcept {
   if (memory.empty()) return;
   auto lowest = reinterpret_cast<std::uintptr_t>(memory.data());
   const std::uintptr_t highest = lowest + memory.size() - sizeof(FrameRecord);
-  while (stack.size < stack.frames.size() && frame >= lowest && frame <= highest &&
-         frame % alignof(FrameRecord) == 0) {
+  while (frame >= lowest && frame <= highest && frame % alignof(FrameRecord) == 0) {
     const auto* record = reinterpret_cast<const FrameRecord*>(frame);
-    if (record->return_address == 0) return;
-    stack.frames[stack.size++] = record->return_address - 1;
+    if (record->return_address == 0 || !goes_on(record->return_address - 1)) return;
     lowest = frame + sizeof(FrameRecord);
     frame = record->outer;
   }
+}
+
+void add_callers(CallStack& stack, std::uintptr_t frame, std::span<const std::byte> memory) noexcept {
+  for_each_caller(frame, memory, [&](std::uintptr_t call) {
+    stack.frames[stack.size++] = call;
+    return stack.size < stack.frames.size();
+  });
 }
 
 }  // namespace
@@ -36,14 +59,23 @@ CallStack CallStack::walk(const void* frame, std::span<const std::byte> memory) 
 }
 
 CallStack CallStack::interrupted(const void* context, std::span<const std::byte> memory) noexcept {
-  const mcontext_t& registers = static_cast<const ucontext_t*>(context)->uc_mcontext;
-#if defined(__aarch64__)
-  CallStack stack{1, {registers.pc}};
-  add_callers(stack, registers.regs[29], memory);
-#else
-  CallStack stack{1, {static_cast<std::uintptr_t>(registers.gregs[REG_RIP])}};
-  add_callers(stack, registers.gregs[REG_RBP], memory);
-#endif
+  const Registers registers = registers_of(context);
+  CallStack stack{1, {registers.program_counter}};
+  add_callers(stack, registers.frame, memory);
+  return stack;
+}
+
+CallStack CallStack::crashed(const void* context, std::span<const std::byte> memory) noexcept {
+  constexpr std::size_t kInnermostKept = kMaxFrames / 4;
+  const Registers registers = registers_of(context);
+  CallStack stack{1, {registers.program_counter}};
+  for_each_caller(registers.frame, memory, [&](std::uintptr_t call) {
+    if (std::ranges::count(stack.addresses(), call) > 0) return true;
+    if (stack.size == kMaxFrames) std::shift_left(&stack.frames[kInnermostKept], stack.frames.end(), 1);
+    stack.size = std::min(stack.size + 1, kMaxFrames);
+    stack.frames[stack.size - 1] = call;
+    return true;
+  });
   return stack;
 }
 

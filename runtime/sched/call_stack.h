@@ -18,6 +18,9 @@ struct CallStack {
   static CallStack walk(const void* frame, std::span<const std::byte> memory) noexcept;
   /// From the ucontext_t of a signal that came while this thread ran on `memory`.
   static CallStack interrupted(const void* context, std::span<const std::byte> memory) noexcept;
+  /// The same, but through the whole stack however deep it is. A call that a recursion repeats appears once,
+  /// and if there are still too many, those in the middle are left out.
+  static CallStack crashed(const void* context, std::span<const std::byte> memory) noexcept;
 
   std::span<const std::uintptr_t> addresses() const noexcept { return {frames.data(), size}; }
   auto operator<=>(const CallStack&) const = default;

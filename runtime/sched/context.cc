@@ -22,6 +22,8 @@ const char* to_string(Cause cause) noexcept {
       return "sibling_failed";
     case Cause::kShutdown:
       return "shutdown";
+    case Cause::kOverloaded:
+      return "overloaded";
     case Cause::kExplicit:
       break;
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/base/counter.h"
+#include "runtime/sched/thread_use.h"
 
 namespace weft::detail {
 
@@ -25,6 +26,7 @@ class CpuAccount {
 
   Counter preemptions;
   Counter handoffs;
+  ThreadUse threads;
 
  private:
   friend struct DebuggerMap;

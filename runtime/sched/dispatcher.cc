@@ -136,6 +136,34 @@ void Dispatcher::release(Worker& worker) noexcept {
   wake();
 }
 
+// A new thread has used no thread_local, so only that kind can be made.
+bool Dispatcher::find_spare(bool has_used_locals) noexcept {
+  if (idle_.has_spare(has_used_locals)) return true;
+  if (has_used_locals) return false;
+  const Critical critical{lock_};
+  if (idle_.threads() >= thread_limit_) return false;
+  idle_.request_thread();
+  return true;
+}
+
+void Dispatcher::pass_to_other_kind(Worker& worker, Fiber& fiber) noexcept {
+  std::unique_lock guard{lock_};
+  Worker* other = idle_.take_spare(!worker.marks().has_used_locals);
+  guard.unlock();
+  worker.enqueue(fiber, other ? Placement::kNext : Placement::kLast);
+  if (!other) return;
+  guard.lock();
+  hand_to(*other, take_from(worker), ProcessorGrant::kFresh);
+  lock_.set(other->unparked_);
+}
+
+void Dispatcher::flush_idle_stacks() noexcept {
+  const std::scoped_lock guard{lock_};
+  for (Processor& processor : scheduler_.processors()) {
+    if (!processor.holder) processor.stacks.flush_if_due(scheduler_.stacks());
+  }
+}
+
 bool Dispatcher::retire(Worker& worker) noexcept {
   const std::scoped_lock guard{lock_};
   return idle_.try_retire(worker, procs() + 1 + blocked_);
@@ -165,6 +193,7 @@ void Dispatcher::update_spare_threads() noexcept {
   const int reserve = std::min(procs() + 2 + std::min(thread_limit_ / 16, 32), thread_limit_ / 2);
   const int held = blocked_ + parked_.size() + returning_.size() + preempt_pending_.size();
   spare_threads_.store(thread_limit_ - reserve - held, std::memory_order_relaxed);
+  has_only_last_threads_.store(thread_limit_ - held <= std::min(procs(), reserve), std::memory_order_relaxed);
 }
 
 bool Dispatcher::sync_background_clocks() noexcept {

@@ -103,6 +103,10 @@ class Dispatcher {
   /// How many more threads fibers may hold before those that are kept for fresh work are needed. It may be
   /// negative.
   int spare_threads() const noexcept { return spare_threads_.load(std::memory_order_relaxed); }
+  /// Whether no thread would be left if the fiber on each processor kept its own.
+  bool has_only_last_threads() const noexcept {
+    return has_only_last_threads_.load(std::memory_order_relaxed);
+  }
   bool is_stopping() const noexcept { return stopping_.load(); }
   WorkerCounts counts() noexcept;
   WorkerState state_of(const Worker& worker) noexcept;
@@ -130,6 +134,11 @@ class Dispatcher {
   Fiber* go_idle(Worker& worker) noexcept;
   /// Gives up a processor that resize() has retired.
   void release(Worker& worker) noexcept;
+  /// Whether a spare worker of this kind is there, or is being started.
+  bool find_spare(bool has_used_locals) noexcept;
+  /// Queues the fiber, which has just left the worker. If there is a spare worker of the other kind, that
+  /// gets the processor, and runs the fiber next.
+  void pass_to_other_kind(Worker& worker, Fiber& fiber) noexcept;
   /// For a spare worker that has slept for a long time. True if its thread should end.
   bool retire(Worker& worker) noexcept;
 
@@ -138,6 +147,8 @@ class Dispatcher {
   Event& housekeeper_event() noexcept { return idle_.housekeeper_event(); }
   bool take_thread_request() noexcept;
   void thread_failed() noexcept;
+  /// Gives the stacks of idle processors back to the pool, if that is due.
+  void flush_idle_stacks() noexcept;
   /// How many more threads the system allows now, if it sets a limit.
   void set_threads_left(std::optional<int> left) noexcept;
 
@@ -253,6 +264,7 @@ class Dispatcher {
   WorkerList returning_;
   WorkerList parked_;  // In kBackground, in the order in which they parked.
   std::atomic<int> spare_threads_{0};
+  std::atomic<bool> has_only_last_threads_{false};
   BackgroundPolicy background_;
   IdleWorkers idle_;
 

@@ -60,7 +60,7 @@ class Fiber : public Waiter {
 
   // Only the thread that has the right to run the fiber next may touch these.
   bool hibernating = false;
-  bool thread_locked = false;
+  std::uint8_t ties = 0;            // To its thread: a set of Tie.
   bool timer_polls_socket = false;  // An Actor's. It is here because this is padding.
   bool was_awaited = false;         // Its parent was joining it when it ended.
   Fiber* next_runnable = nullptr;

@@ -41,7 +41,7 @@ Processor* IdleWorkers::take_processor() noexcept {
 
 bool IdleWorkers::post_wake_up() noexcept {
   wake_pending_ = true;
-  if (Worker* worker = spare_.back()) {
+  if (Worker* worker = spare_[has_spare(wanted_kind_) ? wanted_kind_ : !wanted_kind_].back()) {
     wake_spare(*worker);
     return true;
   }
@@ -78,11 +78,25 @@ void IdleWorkers::stop_polling(Worker& worker) noexcept {
 
 void IdleWorkers::add_spare(Worker& worker) noexcept {
   worker.state_ = WorkerState::kSpare;
-  spare_.push(worker);
+  spare_[worker.marks().has_used_locals].push(worker);
+}
+
+Worker* IdleWorkers::take_spare(bool has_used_locals) noexcept {
+  Worker* worker = spare_[wanted_kind_ = has_used_locals].back();
+  if (worker) remove_spare(*worker);
+  return worker;
+}
+
+void IdleWorkers::request_thread() noexcept {
+  const TimePoint time = now();
+  if (thread_requests_ > 0 || time - requested_at_ < kWorkerOverdue) return;
+  requested_at_ = time;
+  thread_requests_ = 1;
+  lock_.set(housekeeper_);
 }
 
 void IdleWorkers::remove_spare(Worker& worker) noexcept {
-  spare_.remove(worker);
+  spare_[worker.marks().has_used_locals].remove(worker);
   worker.state_ = WorkerState::kActive;
 }
 
@@ -99,7 +113,9 @@ bool IdleWorkers::try_retire(Worker& worker, int threads_needed) noexcept {
 }
 
 void IdleWorkers::stop() noexcept {
-  while (Worker* worker = spare_.front()) wake_spare(*worker);
+  for (const WorkerList& list : spare_) {
+    while (Worker* worker = list.front()) wake_spare(*worker);
+  }
   lock_.interrupt(poller_);
   lock_.set(housekeeper_);
 }

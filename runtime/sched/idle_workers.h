@@ -21,6 +21,7 @@
 //   unassigned    polling       try_start_polling()
 //   unassigned    spare         add_spare()
 //   spare         unassigned    post_wake_up() or stop()
+//   spare         (running)     take_spare(), for a fiber that needs a thread of its kind
 //   spare         (thread ends) try_retire(), after a long sleep
 //   polling       unassigned    stop_polling(), with no work or no processor available
 //   polling       (running)     stop_polling(), with both. It first searches if a wake-up was pending
@@ -33,6 +34,7 @@
 // spec/idle.pml checks this.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <utility>
 
@@ -61,6 +63,7 @@ class IdleWorkers {
   bool try_start_searching(Worker& worker, int procs) noexcept;
   /// Does nothing if the worker is not searching.
   void stop_searching(Worker& worker) noexcept;
+  bool has_spare(bool has_used_locals) const noexcept { return spare_[has_used_locals].size() > 0; }
   /// Set when the housekeeper should call take_thread_request(), or stop.
   Event& housekeeper_event() noexcept { return housekeeper_; }
 
@@ -84,8 +87,12 @@ class IdleWorkers {
   void stop_polling(Worker& worker) noexcept;
 
   /// The number of spare workers, plus the polling one.
-  int sleeping() const noexcept { return spare_.size() + (polling_ ? 1 : 0); }
+  int sleeping() const noexcept { return spare_[0].size() + spare_[1].size() + (polling_ ? 1 : 0); }
   void add_spare(Worker& worker) noexcept;
+  /// A spare worker of that kind, which the caller must give a processor and wake, or null.
+  Worker* take_spare(bool has_used_locals) noexcept;
+  /// Asks for one more thread, unless one is on its way.
+  void request_thread() noexcept;
   /// True if the worker is still spare and more than `threads_needed` threads exist. Its thread must then
   /// end.
   bool try_retire(Worker& worker, int threads_needed) noexcept;
@@ -111,7 +118,9 @@ class IdleWorkers {
 
   alignas(kCacheLine) std::atomic<int> searching_{0};
   List<Processor> idle_;
-  WorkerList spare_;
+  std::array<WorkerList, 2> spare_;  // By ThreadMarks::has_used_locals.
+  bool wanted_kind_ = false;         // That of the last take_spare().
+  TimePoint requested_at_{};
   bool polling_ = false;
   bool wake_pending_ = false;
   TimePoint wake_since_{};  // When the pending wake-up found no thread, or zero.

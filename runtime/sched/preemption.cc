@@ -52,11 +52,11 @@ void Worker::end_turn_early() noexcept {
   interrupted_.store(true, std::memory_order_relaxed);
 }
 
-bool Worker::park_with_thread(TimePoint deadline, bool stay_background) noexcept {
+bool Worker::park_with_thread(TimePoint deadline, bool stay_background, bool must) noexcept {
   const KeepErrno keep;
   if (background_ && !stay_background) leave_background();
   Dispatcher& dispatcher = scheduler_.dispatcher();
-  if (fiber_->thread_locked) {
+  if (must) {
     dispatcher.block(*this);
   } else if (!dispatcher.block_unless_last(*this)) {
     return false;

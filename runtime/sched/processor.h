@@ -40,7 +40,7 @@ enum class Count : std::uint8_t {
   kCancellations,  // Starts a range with one counter for each Cause.
 };
 
-inline constexpr std::size_t kCauses = static_cast<std::size_t>(Cause::kExplicit);
+inline constexpr std::size_t kCauses = static_cast<std::size_t>(Cause::kOverloaded);
 
 constexpr Count cancellations(Cause cause) noexcept {
   return static_cast<Count>(static_cast<int>(Count::kCancellations) + static_cast<int>(cause) - 1);

@@ -23,6 +23,16 @@ enum class OnHangUp : std::uint8_t {
 /// How long work that a client has asked for goes on without that client.
 inline constexpr Duration kTimeToFinish = 30s;
 
+/// Whoever can still answer a request of which one fiber has crashed, and will never run again.
+class CrashListener {
+ public:
+  /// It is called on a fiber of its own.
+  virtual void on_crash() noexcept = 0;
+
+ protected:
+  ~CrashListener() = default;
+};
+
 /// The context of a unit of work that a long-lived fiber serves, such as an HTTP request.
 ///
 /// The scope stays in the tree between requests. If nothing else refers to it, the next request reuses it
@@ -84,6 +94,11 @@ class RequestScope final : public Scope {
   void set_trace(const SpanContext& span, std::string_view state);
   /// When it was cancelled or finished, or else its deadline.
   TimePoint end_time() const noexcept { return end_time_.load(std::memory_order_relaxed); }
+
+  // The request's own fiber sets these two before any helper exists.
+  KeepThread keep_thread = KeepThread::kIfNeeded;
+  /// It lives for as long as any fiber of the request that is not detached.
+  CrashListener* crash_listener = nullptr;
 
  private:
   friend Scope;

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "runtime/base/thread_local.h"
 #include "runtime/sched/section.h"
 
 namespace weft::detail {
@@ -9,7 +10,6 @@ namespace {
 
 Lock registry_lock;
 RootScope* oldest_registered = nullptr;
-thread_local const Scheduler* exempt_in = nullptr;
 
 }  // namespace
 
@@ -39,11 +39,11 @@ void RootScope::deregister() noexcept {
 }
 
 void RootScope::ForeignSpawnGuard::exempt_this_thread(const Scheduler& scheduler) noexcept {
-  exempt_in = &scheduler;
+  weft_thread.serves = &scheduler;
 }
 
 RootScope::ForeignSpawnGuard::ForeignSpawnGuard(RootScope& root) noexcept {
-  const bool is_exempt = exempt_in == &root.owned_scheduler_;
+  const bool is_exempt = weft_thread.serves == &root.owned_scheduler_;
   std::uint32_t spawns = root.foreign_spawns_.load();
   do {
     if (spawns >= kClosed && !is_exempt) return;

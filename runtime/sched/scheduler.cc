@@ -13,7 +13,11 @@ constexpr std::uint64_t kIdsAtOnce = 64;
 }  // namespace
 
 Scheduler::Scheduler(const RuntimeOptions& options, Mode mode)
-    : options_(options), mode_(mode), stacks_(options.stack_size), dispatcher_(*this) {}
+    : options_(options),
+      mode_(mode),
+      thread_locals_(mode == Mode::kThreads ? ThreadLocals{options.shared_thread_locals} : ThreadLocals{}),
+      stacks_(options.stack_size),
+      dispatcher_(*this) {}
 
 Scheduler::~Scheduler() {
   while (foreign_wakers_.load(std::memory_order_acquire) > 0) std::this_thread::yield();

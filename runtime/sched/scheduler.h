@@ -16,17 +16,21 @@
 #include <exception>
 #include <memory>
 #include <ranges>
+#include <source_location>
 #include <span>
+#include <string>
 
 #include <weft/runtime.h>
 
 #include "runtime/sched/blocking_executor.h"
+#include "runtime/sched/call_stack.h"
 #include "runtime/sched/dispatcher.h"
 #include "runtime/sched/global_queue.h"
 #include "runtime/sched/pacer.h"
 #include "runtime/sched/poller.h"
 #include "runtime/sched/processor.h"
 #include "runtime/sched/tenant_table.h"
+#include "runtime/sched/thread_locals.h"
 #include "runtime/sched/tracer.h"
 #include "runtime/stack/stack_pool.h"
 
@@ -88,11 +92,15 @@ class Scheduler {
   AdmissionCounts& admission_counts() noexcept { return admission_counts_; }
   Tracer& tracer() noexcept { return tracer_; }
   StackPool& stacks() noexcept { return stacks_; }
+  const ThreadLocals& thread_locals() const noexcept { return thread_locals_; }
 
   /// Set by RuntimeState before any fiber starts, and valid while any fiber lives. Null in a simulation.
   BlockingExecutor* blocking_executor = nullptr;
   /// The same, for getaddrinfo.
   BlockingExecutor* resolver_executor = nullptr;
+
+  /// Names the program's own line that led to a wait. It is set like the executors, and may allocate.
+  std::string (*place_of_wait)(std::source_location site, const CallStack& stack) = nullptr;
 
   /// In a simulation, the first exception that nobody was there to catch.
   std::exception_ptr unhandled;
@@ -104,6 +112,7 @@ class Scheduler {
 
   const RuntimeOptions options_;
   const Mode mode_;
+  const ThreadLocals thread_locals_;
   std::atomic<std::size_t> made_{0};
   std::array<std::unique_ptr<Processor>, kMaxProcessors> processors_;
 

@@ -54,6 +54,7 @@ class Scope : public ListNode<Scope> {
   unsigned shield_depth() const noexcept { return shield_depth_; }
   /// The request that it serves, or was detached from.
   RequestScope* request() const noexcept { return request_; }
+  bool is_detached() const noexcept { return detached_; }
 
   bool has_ended() noexcept {
     return cause_.load(std::memory_order_acquire) != kLive || (deadline() != kNever && expire_if_due());

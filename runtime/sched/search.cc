@@ -67,6 +67,7 @@ bool Worker::run_maintenance() noexcept {
     processor_->clock.store(time, std::memory_order_relaxed);
   }
 
+  processor_->stacks.flush_if_due(scheduler_.stacks());
   share_lasting_backlog(time);
   if (processor_->follows_handoff || time - scheduler_.poller().last_poll() >= kPollInterval) {
     poll_events(time);
@@ -277,6 +278,7 @@ bool Worker::await_processor() noexcept {
         while (!unparked_.wait(now() + kSpareLifetime)) {
           if (dispatcher.retire(*this)) return false;
         }
+        if (processor_) return true;
         break;
       case Dispatcher::NextStep::kExit:
         return false;

@@ -1,6 +1,7 @@
 #include "runtime/sched/signals.h"
 
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,11 +11,17 @@
 #include <new>
 
 #include "runtime/base/fatal.h"
+#include "runtime/base/thread_local.h"
+#include "runtime/sched/request_scope.h"
 #include "runtime/sched/sampler.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {
 namespace {
+
+// Linux maps nothing below this, so an access there is a null pointer's.
+constexpr std::uintptr_t kNullRange = std::uintptr_t{64} * 1024;
+constexpr std::uintptr_t kNearby = 4096;
 
 std::array<struct sigaction, NSIG> earlier_actions{};
 std::atomic<CrashReporter> crash_reporter{nullptr};
@@ -41,32 +48,78 @@ void on_preemption(int number, siginfo_t* info, void* context) {
   pass_on(number, info, context);
 }
 
+std::uintptr_t stack_pointer_of(const void* context) noexcept {
+  const mcontext_t& registers = static_cast<const ucontext_t*>(context)->uc_mcontext;
+#if defined(__aarch64__)
+  return registers.sp;
+#else
+  return static_cast<std::uintptr_t>(registers.gregs[REG_RSP]);
+#endif
+}
+
+// A plain thread, as of `blocking`, has the C library's guard, which is where its stack pointer has got to.
+bool is_overflow(Worker* worker, const siginfo_t& info, const void* context) noexcept {
+  if (info.si_signo != SIGSEGV || info.si_code <= 0) return false;
+  if (worker)
+    return worker->fiber() &&
+           worker->scheduler().stacks().guards().covers(*worker->fiber()->stack, info.si_addr);
+  return reinterpret_cast<std::uintptr_t>(info.si_addr) - stack_pointer_of(context) + kNearby < 2 * kNearby;
+}
+
+bool is_null_or_division(const siginfo_t& info) noexcept {
+  if (info.si_signo == SIGFPE) return info.si_code == FPE_INTDIV;
+  return info.si_signo == SIGSEGV && info.si_code == SEGV_MAPERR &&
+         reinterpret_cast<std::uintptr_t>(info.si_addr) < kNullRange;
+}
+
+// Runtime code may hold the scheduler's locks.
+CrashedRequest request_of(Worker* worker) noexcept {
+  if (worker && !worker->is_in_user_code()) return {};
+  const Waiter* waiter = worker ? worker->fiber() : weft_thread.waiter;
+  const Scope* scope = waiter ? waiter->scope : nullptr;
+  return scope && scope->request() ? CrashedRequest{*scope->request(), scope->is_detached()}
+                                   : CrashedRequest{};
+}
+
+void report_overflow(const Fiber& fiber) noexcept {
+  FatalMessage words;
+  words << "weft: stack overflow in fiber " << fiber.id() << ", spawned at " << fiber.spawn_site().file_name()
+        << ":" << fiber.spawn_site().line() << ". Its stack is "
+        << fiber.scheduler().options().stack_size / 1024
+        << " KiB: limit the recursion, or raise --stack-size (RuntimeOptions::stack_size).";
+  words.print();
+}
+
 // The first line needs nothing that the crash may have broken.
-Crash report_crash(Worker* worker, const siginfo_t& info, void* context) noexcept {
-  const auto reporter = crash_reporter.exchange(nullptr);
+Crash report_crash(Worker* worker, const Fault& fault, const void* context) noexcept {
+  const CrashReporter reporter = crash_reporter;
   if (!reporter) return Crash::kProceed;
   FatalMessage words;
-  words << "weft: crashed with SIG" << sigabbrev_np(info.si_signo);
+  words << "weft: crashed with SIG" << sigabbrev_np(fault.number);
   if (worker && worker->fiber()) {
     worker->halt_at(context);
     words << " in fiber " << worker->fiber()->id();
     if (const CpuAccount* account = worker->meter().account()) words << ", route " << account->name();
   }
   words.print();
-  return reporter(info.si_signo, info.si_code <= 0 && info.si_pid != getpid());
+  return reporter(fault);
 }
 
 void on_fault(int number, siginfo_t* info, void* context) {
   Worker* worker = Worker::current();
-  Fiber* fiber = worker ? worker->fiber() : nullptr;
-  if (number == SIGSEGV && fiber && fiber->stack->guard_contains(info->si_addr)) {
-    worker->halt_at(context);
-    report_overflow(*fiber);
+  const bool has_overflowed = is_overflow(worker, *info, context);
+  if (has_overflowed && worker) {
+    report_overflow(*worker->fiber());
+  } else if (pass_on(number, info, context)) {
+    return;  // An earlier handler may resolve the fault, as a virtual machine's does.
   }
-  // An earlier handler may resolve the fault, as a virtual machine's does.
-  if (pass_on(number, info, context)) return;
-  const Crash crash = report_crash(worker, *info, context);
-  // A real fault repeats on return, now with the default action. One that was sent must be sent again.
+  const Fault fault{
+      .number = number,
+      .is_from_outside = info->si_code <= 0 && info->si_pid != getpid(),
+      .request = has_overflowed || is_null_or_division(*info) ? request_of(worker) : CrashedRequest{}};
+  const Crash crash = report_crash(worker, fault, context);
+  // A real fault repeats on return, now with the default action. That gives a core file of the fault itself,
+  // and also ends PID 1, which ignores raise(). A signal that was sent must be sent again.
   signal(number, SIG_DFL);
   if (crash == Crash::kPostponed) return;
   print_last_words();
@@ -112,12 +165,10 @@ SignalStack::Use::Use(const SignalStack& stack) noexcept {
 
 SignalStack::Use::~Use() { sigaltstack(&previous_, nullptr); }
 
-[[gnu::noinline]] void report_overflow(Fiber& fiber) noexcept {
-  FatalMessage words;
-  words << "weft: stack overflow in fiber " << fiber.id() << ", spawned at " << fiber.spawn_site().file_name()
-        << ":" << fiber.spawn_site().line() << ". Its stack is " << fiber.stack->memory.size() / 1024
-        << " KiB: raise --stack-size (RuntimeOptions::stack_size), or keep large objects on the heap.";
-  words.abort();
+void CrashedRequest::give_up() const noexcept {
+  if (is_detached_) return;
+  if (request_->crash_listener) request_->crash_listener->on_crash();
+  request_->cancel(Cause::kExplicit);
 }
 
 }  // namespace weft::detail

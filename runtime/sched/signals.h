@@ -1,4 +1,4 @@
-// The signals that workers handle: preemption, and the fault of a stack overflow.
+// The signals that workers handle: preemption, and faults.
 #pragma once
 
 #include <csignal>
@@ -6,17 +6,42 @@
 
 namespace weft::detail {
 
-class Fiber;
+class RequestScope;
 
 /// Installs the handlers, once for the process. Signals that are not ours go to the earlier handlers.
 void install_signal_handlers();
 
-enum class Crash { kProceed, kPostponed };
-using CrashReporter = Crash (*)(int number, bool is_from_outside) noexcept;
+/// A request of which one fiber has crashed. That fiber never runs again, so the request stays in memory.
+class CrashedRequest {
+ public:
+  CrashedRequest() noexcept = default;
+  CrashedRequest(RequestScope& request, bool is_detached) noexcept
+      : request_(&request), is_detached_(is_detached) {}
 
-/// From now on, the first crash that no other handler takes is reported on standard error, and `reporter` is
-/// called in the signal handler. The signal then ends the process as usual, unless the reporter returns
-/// kPostponed and raises it again later.
+  explicit operator bool() const noexcept { return request_ != nullptr; }
+  /// On a fiber: has the request answered, and cancels its other fibers.
+  void give_up() const noexcept;
+
+ private:
+  RequestScope* request_ = nullptr;
+  bool is_detached_ = false;
+};
+
+struct Fault {
+  int number = 0;
+  /// Another process has sent the signal.
+  bool is_from_outside = false;
+  /// Set only for a stack overflow, a null pointer or a division by zero in a request. Those corrupt nothing,
+  /// so the process can go on for as long as this thread stays in the signal handler.
+  CrashedRequest request;
+};
+
+enum class Crash { kProceed, kPostponed };
+using CrashReporter = Crash (*)(const Fault& fault) noexcept;
+
+/// From now on, a crash that no other handler takes is reported on standard error, and `reporter` is called
+/// in the signal handler. The signal then ends the process as usual, unless the reporter returns kPostponed
+/// and raises it again later.
 void report_crashes_to(CrashReporter reporter);
 
 /// Memory on which a thread's signal handlers run. A fiber's stack may have no room for them, and a signal
@@ -49,8 +74,5 @@ class SignalStack {
 
   void* memory_;
 };
-
-/// Names the fiber, where it was spawned and the setting to raise, and aborts.
-[[noreturn]] void report_overflow(Fiber& fiber) noexcept;
 
 }  // namespace weft::detail

@@ -12,6 +12,7 @@
 
 #include "runtime/sched/group.h"
 #include "runtime/sched/root_scope.h"
+#include "runtime/sched/thread_ties.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {
@@ -40,7 +41,8 @@ class ClosureFiber final : public Fiber {
       : Fiber(where),
         type_(*closure.type),
         group_(options.group),
-        runs_when_starved_(options.runs_when_starved) {
+        runs_when_starved_(options.runs_when_starved),
+        is_weft_code_(options.is_weft_code) {
     daemon = options.daemon;
     type_.move(callable(), closure.source);
   }
@@ -60,6 +62,7 @@ class ClosureFiber final : public Fiber {
     try {
       if (is_on_reserve_stack() && !runs_when_starved_)
         throw std::system_error(ENOMEM, std::generic_category(), "no stack for a new fiber");
+      if (!is_weft_code_) begin_program_code(*this);
       type_.call(callable());
     } catch (const Cancelled& cancelled) {
       if (group_) {
@@ -72,6 +75,7 @@ class ClosureFiber final : public Fiber {
       fail(std::current_exception());
     }
     type_.destroy(callable());
+    end_program_code(*this);
     leave_home();  // Before the joiner resumes, so that ContextValues are destroyed with their block.
     if (group_) group_->child_ended();
     return Then::kExit;
@@ -87,6 +91,7 @@ class ClosureFiber final : public Fiber {
   const Closure::Type& type_;
   Group* group_;
   bool runs_when_starved_;
+  bool is_weft_code_;
 };
 
 [[noreturn]] void throw_no_runtime() {

@@ -18,6 +18,8 @@ struct SpawnOptions {
   bool daemon = false;
   /// It runs even on a reserve stack, since it must not be skipped.
   bool runs_when_starved = false;
+  /// It runs the program's code only inside a request of its own, if at all. See thread_ties.h.
+  bool is_weft_code = false;
 };
 
 /// Starts a fiber in `home`. Throws std::logic_error if that belongs to no running runtime.

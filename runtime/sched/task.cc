@@ -3,6 +3,7 @@
 #include <weft/task.h>
 
 #include "runtime/sched/group.h"
+#include "runtime/sched/thread_ties.h"
 
 namespace weft {
 
@@ -33,7 +34,10 @@ void TaskGroup::wait(std::source_location where) {
       detail::is_interrupted(self) || group_->join(Interruptible::kYes, where) == WaitEnd::kInterrupted;
   if (interrupted) {
     group_->end(self.scope && self.scope->has_ended() ? self.scope->cause() : Cause::kSiblingFailed);
+    detail::Fiber* const fiber = self.fiber();
+    if (fiber) fiber->ties |= detail::Tie::kAboutToThrow;
     group_->join(Interruptible::kNo, where);
+    if (fiber) fiber->ties &= static_cast<std::uint8_t>(~detail::Tie::kAboutToThrow);
     // Another group's failure is the reason why this one's children were cancelled, so it comes first.
     if (Group* other = Group::interrupter_of(self); other && other != group_) other->rethrow_failure();
   }

@@ -9,6 +9,7 @@
 #include "runtime/sched/request_scope.h"
 #include "runtime/sched/section.h"
 #include "runtime/sched/thread_holding_wait.h"
+#include "runtime/sched/thread_ties.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {
@@ -36,10 +37,11 @@ void reset_grace_if_unwound(Waiter& self) noexcept {
   if (self.grace_end != kLongAgo && std::uncaught_exceptions() == 0) self.grace_end = kLongAgo;
 }
 
-[[gnu::noinline]] bool park_keeping_thread(Worker& worker, TimePoint time, bool stays_background) noexcept {
-  if (time != kNever) return worker.park_with_thread(time, stays_background);
+[[gnu::noinline]] bool park_keeping_thread(Worker& worker, TimePoint time, bool stays_background,
+                                           bool must) noexcept {
+  if (time != kNever) return worker.park_with_thread(time, stays_background, must);
   const ThreadHoldingWait holding{*worker.fiber()};
-  return worker.park_with_thread(time, stays_background);
+  return worker.park_with_thread(time, stays_background, must);
 }
 
 // A fiber that was handed a lock may hold up others, and one that must stop has little left to do.
@@ -82,12 +84,15 @@ bool is_background() noexcept {
   return worker && worker->is_background();
 }
 
-[[gnu::noinline]] void yield_now() noexcept {
+[[gnu::noinline]] void yield_now(std::source_location where) noexcept {
   Worker* worker = Worker::current();
   if (!worker) return std::this_thread::yield();
+  Fiber& self = *worker->fiber();
+  const bool keeps_thread = must_keep_thread(*worker, where);
   worker->enter_runtime();
-  worker->yield();
+  worker->yield(keeps_thread);
   Worker::current()->leave_runtime();
+  if (!keeps_thread) resume_program_code(self);
 }
 
 void yield_if_slice_is_over() noexcept {
@@ -119,13 +124,14 @@ void Wait::park_until(TimePoint time) noexcept {
   Worker* worker = Worker::current();
   if (!worker) return self_.block_thread(time);
 
+  const bool must_keep = must_keep_thread(*worker, where_);
   worker->enter_runtime();
   // A background fiber that waits for a Mutex stays in the background. Any other wait takes it out.
   const bool stays_background = worker->is_background() && kind_ == WaitKind::kMutex;
   RequestTiming* const timing = worker->fiber()->timing();
   const Worker::WaitStart start = timing ? worker->begin_timed_wait(*timing, kind_) : Worker::WaitStart{};
-  const bool keeps_thread = stays_background || worker->fiber()->thread_locked;
-  if (!keeps_thread || !park_keeping_thread(*worker, time, stays_background)) [[likely]] {
+  const bool keeps_thread = stays_background || must_keep;
+  if (!keeps_thread || !park_keeping_thread(*worker, time, stays_background, must_keep)) [[likely]] {
     if (time != timer_due_) {
       disarm();
       timer_due_ = time;
@@ -139,6 +145,7 @@ void Wait::park_until(TimePoint time) noexcept {
     if (resumes_in_background(*worker, kind_)) worker->wait_for_turn();
   }
   worker->leave_runtime();
+  if (!must_keep) resume_program_code(*worker->fiber());
 }
 
 TimePoint Wait::fire(TimePoint /*now*/) noexcept {

@@ -47,7 +47,7 @@ Scope::Options scope_options(Waiter& self, TimePoint deadline) noexcept;
 bool is_background() noexcept;
 
 /// Yields, whatever the context.
-void yield_now() noexcept;
+void yield_now(std::source_location where = std::source_location::current()) noexcept;
 
 /// Yields if the monitor has asked for the processor, which spares a loop of I/O from being preempted.
 void yield_if_slice_is_over() noexcept;

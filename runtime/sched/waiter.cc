@@ -1,21 +1,35 @@
 #include "runtime/sched/waiter.h"
 
+#include <cxxabi.h>
+
+#include <new>
+
 #include "runtime/base/thread_local.h"
 #include "runtime/sched/locals.h"
 #include "runtime/sched/scheduler.h"
 #include "runtime/sched/worker.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the C++ ABI names it.
+extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
 
 namespace weft::detail {
 namespace {
 
 struct ThreadWaiter final : Waiter {
   ThreadWaiter() noexcept : Waiter(false) {}
-  ~ThreadWaiter() { end_task(*this); }
 };
 
+void end_thread_waiter(void* waiter) noexcept { end_task(*static_cast<ThreadWaiter*>(waiter)); }
+
 WEFT_THREAD_LOCAL_ACCESSOR Waiter& thread_waiter() noexcept {
-  thread_local ThreadWaiter waiter;
-  return *on_this_thread(&waiter);
+  ThreadState& thread = *on_this_thread(&weft_thread);
+  static_assert(sizeof(ThreadWaiter) <= sizeof(thread.room_for_waiter));
+  if (!thread.waiter) [[unlikely]] {
+    auto* const made = new (thread.room_for_waiter.data()) ThreadWaiter;
+    thread.waiter = made;
+    abi::__cxa_thread_atexit(end_thread_waiter, made, &__dso_handle);
+  }
+  return *thread.waiter;
 }
 
 }  // namespace

@@ -9,14 +9,11 @@
 #include "runtime/base/thread_local.h"
 #include "runtime/sched/request_scope.h"
 #include "runtime/sched/section.h"
-#include "runtime/sched/signals.h"
 
 namespace weft::detail {
 
-[[gnu::used]] constinit thread_local Worker* weft_this_worker = nullptr;
-
 WEFT_THREAD_LOCAL_ACCESSOR Worker* Worker::look_up_current() noexcept {
-  return *on_this_thread(&weft_this_worker);
+  return on_this_thread(&weft_thread)->worker;
 }
 
 RuntimeSection::RuntimeSection() noexcept {
@@ -32,7 +29,7 @@ void Worker::run() noexcept {
   seed_random(reinterpret_cast<std::uintptr_t>(this) ^ now().time_since_epoch().count());
   attach();
   while (await_processor()) {
-    while (Fiber* fiber = find_work()) execute(*fiber);
+    while (Fiber* fiber = processor_ ? find_work() : nullptr) execute(*fiber);
   }
   detach();
   thread_.detach();
@@ -43,11 +40,12 @@ void Worker::attach() noexcept {
   exceptions_ = reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
   own_exceptions_ = std::exchange(*exceptions_, {});
   execution_.adopt_thread();
-  weft_this_worker = this;
+  marks_ = {};
+  weft_thread.worker = this;
 }
 
 void Worker::detach() noexcept {
-  weft_this_worker = nullptr;
+  weft_thread.worker = nullptr;
   *exceptions_ = own_exceptions_;
   delete std::exchange(dead_, nullptr);
   blocks_.clear();
@@ -105,6 +103,7 @@ void Worker::detach() noexcept {
     push_local(*next);
     return execution_;
   }
+  scheduler_.stacks().guards().enter(*next->stack);
   begin_run(*next);
   return next->stack->execution;
 }
@@ -114,12 +113,12 @@ void Worker::detach() noexcept {
 [[gnu::always_inline]] inline void Worker::finish_switch() noexcept {
   if (!departed_) return;
   Fiber& fiber = *std::exchange(departed_, nullptr);
-  if (fiber.stack && !fiber.stack->guarded && fiber.stack->has_overflowed()) [[unlikely]] {
-    report_overflow(fiber);
-  }
+  if (fiber.stack) Guards::leave(*fiber.stack);
   switch (departure_) {
     case Departure::kYield:
       return enqueue(fiber, Placement::kLast);
+    case Departure::kMove:
+      return scheduler_.dispatcher().pass_to_other_kind(*this, fiber);
     case Departure::kHibernate:
       unbind_stack(fiber);
       fiber.hibernating = true;
@@ -145,6 +144,7 @@ void Worker::execute(Fiber& fiber) noexcept {
     read_clock();  // So that the traced run does not include the search.
   }
   processor_->running.store(true, std::memory_order_relaxed);
+  scheduler_.stacks().guards().enter(*fiber.stack);
   begin_run(fiber);
   execution_.switch_to(fiber.stack->execution);
 
@@ -184,9 +184,11 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
     const bool exits = fiber.run() == Fiber::Then::kExit;
     worker = current();
     if (exits) delete std::exchange(worker->dead_, nullptr);
+    worker->scheduler_.stacks().shed_deep_pages_if_due(stack);
+    worker->marks_.locks_held = 0;  // In case a library that is not counted has unlocked one.
     worker->enter_runtime();
     Fiber* const next = worker->end_run(exits ? Departure::kExit : Departure::kHibernate);
-    if (next && !next->stack && stack.guarded && !stack.reserve) {
+    if (next && !next->stack && !stack.reserve) {
       std::swap(next->stack, fiber.stack);
       worker->begin_run(*next);
     } else {
@@ -212,8 +214,13 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
   *next.errno_ = error;
 }
 
-void Worker::yield() noexcept {
-  if (fiber_->thread_locked) [[unlikely]] {
+void Worker::move_to_other_kind() noexcept {
+  processor_->next_maintenance = processor_->ticks + 1;  // So that no other fiber follows directly.
+  suspend(Departure::kMove);
+}
+
+void Worker::yield(bool keeps_thread) noexcept {
+  if (keeps_thread) [[unlikely]] {
     return yield_processor();
   }
   RequestTiming* const timing = fiber_->timing();

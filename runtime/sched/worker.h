@@ -19,9 +19,13 @@
 
 namespace weft::detail {
 
-class Worker;
-
-extern "C" constinit thread_local Worker* weft_this_worker;
+/// What the program's code has left on a thread. Only that thread writes it.
+struct ThreadMarks {
+  /// The pthread locks that its fiber holds.
+  unsigned locks_held = 0;
+  /// Whether any fiber has changed one of the program's thread_locals here.
+  bool has_used_locals = false;
+};
 
 /// A thread that runs fibers while it holds a processor. The object outlives its thread, and is reused.
 ///
@@ -40,10 +44,7 @@ class Worker : public ListNode<Worker> {
     // Every call into the runtime starts here. The assembly stops the compiler from caching a thread-local
     // address across a switch.
     Worker* worker = nullptr;
-    asm volatile("movq weft_this_worker@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0"
-                 : "=r"(worker)
-                 :
-                 : "memory");
+    asm volatile("movq weft_thread@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(worker) : : "memory");
     return worker;
 #else
     return look_up_current();
@@ -57,6 +58,7 @@ class Worker : public ListNode<Worker> {
   /// For any thread.
   ThreadProbe& thread() noexcept { return thread_; }
   CpuMeter& meter() noexcept { return meter_; }
+  ThreadMarks& marks() noexcept { return marks_; }
   bool is_in_user_code() const noexcept { return depth_.load(std::memory_order_relaxed) == 0; }
 
   // --- The thread's own side (worker.cc, search.cc) ---
@@ -80,7 +82,10 @@ class Worker : public ListNode<Worker> {
 
   /// Suspends the fiber until it is notified.
   void park() noexcept { suspend(Departure::kPark); }
-  void yield() noexcept;
+  void yield(bool keeps_thread) noexcept;
+  /// Lets a spare worker whose ThreadMarks::has_used_locals differs go on with the fiber and the processor.
+  /// If there is none, it only yields.
+  void move_to_other_kind() noexcept;
 
   // --- CPU accounting (accounting.cc) ---
 
@@ -184,9 +189,9 @@ class Worker : public ListNode<Worker> {
   /// Ends a background turn when the runtime is next left, since the fiber has woken fresh work.
   void end_turn_early() noexcept;
 
-  /// Like park(), but the fiber keeps this thread, and stays in the background if asked to. Returns false
-  /// without parking if no other thread is left to run fibers, unless the fiber is locked to its thread.
-  bool park_with_thread(TimePoint deadline, bool stay_background) noexcept;
+  /// Like park(), but the fiber keeps this thread, and stays in the background if asked to. Unless it
+  /// `must`, it returns false without parking if no other thread is left to run fibers.
+  bool park_with_thread(TimePoint deadline, bool stay_background, bool must) noexcept;
 
  private:
   friend class Dispatcher;
@@ -194,7 +199,7 @@ class Worker : public ListNode<Worker> {
 
   static constexpr std::uint32_t kRequestsPerSample = 8;
 
-  enum class Departure : std::uint8_t { kYield, kPark, kHibernate, kExit };
+  enum class Departure : std::uint8_t { kYield, kMove, kPark, kHibernate, kExit };
 
   /// The exceptions that a thread is handling and throwing, as the Itanium C++ ABI lays them out.
   struct ExceptionState {
@@ -289,6 +294,7 @@ class Worker : public ListNode<Worker> {
   ExceptionState own_exceptions_;  // The thread's, which for a simulation is the caller's.
   Fiber* dead_ = nullptr;          // Runtime code may not free it, so the next fiber to exit does.
   BlockCache blocks_;
+  ThreadMarks marks_;
 
   FiberQueue gathered_;             // What a poll or the timers have woken so far.
   TimePoint gathering_ = kLongAgo;  // When that poll began. kLongAgo outside one.

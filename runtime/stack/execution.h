@@ -24,20 +24,19 @@ class Execution {
   /// The first switch to it will call `entry`, which calls arrive() first and never returns.
   void prepare(std::span<std::byte> stack, void (*entry)(Arrival)) noexcept {
     context_ = boost::context::detail::make_fcontext(stack.data() + stack.size(), stack.size(), entry);
-#if WEFT_ASAN
     bottom_ = stack.data();
     size_ = stack.size();
-#elif WEFT_TSAN
+#if WEFT_TSAN
     tsan_fiber_ = __tsan_create_fiber(0);
 #endif
   }
 
   /// Abandons a prepared flow, so that its stack can be given back.
   void discard() noexcept {
-#if WEFT_ASAN
     const auto* top = static_cast<const std::byte*>(bottom_) + size_;
-    if (context_) unpoison(context_, top - static_cast<std::byte*>(context_));
-#elif WEFT_TSAN
+    if (context_ && is_linked_with_asan())
+      __asan_unpoison_memory_region(context_, top - static_cast<std::byte*>(context_));
+#if WEFT_TSAN
     if (context_) __tsan_destroy_fiber(tsan_fiber_);
 #endif
     context_ = nullptr;
@@ -45,19 +44,16 @@ class Execution {
 
   bool is_prepared() const noexcept { return context_ != nullptr; }
 
-  /// Where its registers are saved, which is as deep as its stack goes now.
-  const void* stack_pointer() const noexcept { return context_; }
-
   /// Suspends this flow, which must be the caller's, until something switches back to it.
   [[gnu::always_inline]] void switch_to(Execution& target) noexcept {
-    void* fake_stack = nullptr;
+    if (is_linked_with_asan()) [[unlikely]] {
+      return switch_under_asan(target);
+    }
     const auto context = target.context_;
-#if WEFT_ASAN
-    __sanitizer_start_switch_fiber(&fake_stack, target.bottom_, target.size_);
-#elif WEFT_TSAN
+#if WEFT_TSAN
     __tsan_switch_to_fiber(target.tsan_fiber_, 0);
 #endif
-    arrive(jump(context, this), fake_stack);
+    note_source(jump(context, this));
   }
 
   /// For `entry`: makes unwinders stop at it, whether they go by the tables or by frame pointers.
@@ -72,16 +68,27 @@ class Execution {
     record[1] = nullptr;
   }
 
-  /// Completes a switch. The target calls it.
-  static void arrive(Arrival arrival, [[maybe_unused]] void* fake_stack = nullptr) noexcept {
-    auto& source = *static_cast<Execution*>(arrival.data);
-#if WEFT_ASAN
-    __sanitizer_finish_switch_fiber(fake_stack, &source.bottom_, &source.size_);
-#endif
-    source.context_ = arrival.fctx;
+  /// Completes the first switch to a prepared flow.
+  static void arrive(Arrival arrival, void* fake_stack = nullptr) noexcept {
+    Execution& source = note_source(arrival);
+    if (is_linked_with_asan()) __sanitizer_finish_switch_fiber(fake_stack, &source.bottom_, &source.size_);
   }
 
  private:
+  [[gnu::always_inline]] static Execution& note_source(Arrival arrival) noexcept {
+    auto& source = *static_cast<Execution*>(arrival.data);
+    source.context_ = arrival.fctx;
+    return source;
+  }
+
+  [[gnu::noinline]] void switch_under_asan(Execution& target) noexcept {
+    void* fake_stack = nullptr;
+    const auto context = target.context_;
+    __sanitizer_start_switch_fiber(&fake_stack, target.bottom_, target.size_);
+    const Arrival arrival = jump(context, this);
+    arrive(arrival, fake_stack);
+  }
+
   // jump_fcontext leaves by a jump. Entering it by a call would unbalance the CPU's return-address predictor,
   // and every return after a switch would be mispredicted. So it is entered by a jump too.
   [[gnu::always_inline]] static Arrival jump(boost::context::detail::fcontext_t context,
@@ -108,10 +115,9 @@ class Execution {
   }
 
   boost::context::detail::fcontext_t context_ = nullptr;
-#if WEFT_ASAN
-  const void* bottom_ = nullptr;
+  const void* bottom_ = nullptr;  // These two are for AddressSanitizer.
   std::size_t size_ = 0;
-#elif WEFT_TSAN
+#if WEFT_TSAN
   void* tsan_fiber_ = nullptr;
 #endif
 };

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <span>
+
+#include <weft/detail/list.h>
 
 #include "runtime/stack/execution.h"
 
@@ -9,28 +13,21 @@ namespace weft::detail {
 
 struct Slab;
 
-/// The gap below each stack. It is as large as the steps of -fstack-clash-protection, and of small frames in
-/// libraries that were built without it.
-#if defined(__aarch64__)
-inline constexpr std::size_t kGuardSize = std::size_t{64} * 1024;
-#else
-inline constexpr std::size_t kGuardSize = std::size_t{16} * 1024;
-#endif
-
 /// One fiber stack. Between fibers its execution stays suspended at the top, ready to run the next.
-struct Stack {
-  bool guard_contains(const void* address) const noexcept {
-    return address < memory.data() && address >= memory.data() - kGuardSize;
-  }
-
-  /// For a suspended stack whose guard is an ordinary gap: whether it has been written to or is in use.
-  bool has_overflowed() const noexcept;
+struct Stack : ListNode<Stack> {
+  /// Whether the gap below it faults when touched. See Guards.
+  ///
+  ///   kNone  -> kPermanent, kInUse   by the thread that is about to run on it
+  ///   kInUse <-> kIdle               by the thread that leaves it, or is about to run on it
+  ///   kIdle  -> kNone                by any thread that needs the guard for another stack
+  enum class Guard : std::uint8_t { kNone, kPermanent, kInUse, kIdle };
 
   Execution execution;
   std::span<std::byte> memory;
   const void* parked_frame = nullptr;  // The innermost frame, while its fiber is suspended.
   Slab* slab = nullptr;
-  bool guarded = false;
+  std::uint32_t epoch = 0;  // The pool's, when its deep pages were last given back.
+  std::atomic<Guard> guard{Guard::kNone};
   bool reserve = false;  // Used only to fail a fiber when no other stack can be allocated.
 };
 

@@ -1,37 +1,36 @@
 #include "runtime/stack/stack_pool.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <bit>
+#include <memory>
 #include <mutex>
 #include <new>
 #include <system_error>
 #include <utility>
 
-#include "runtime/stack/guard.h"
+#include "runtime/base/futex.h"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t kStacksPerSlab = 64;
 constexpr std::uint64_t kAllStacks = ~std::uint64_t{0};
-
-std::size_t whole_pages(std::size_t size) noexcept {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  return (size + page - 1) / page * page;
-}
+// Most handlers stay within this, so it is not worth giving back.
+constexpr std::size_t kShallowStack = std::size_t{64} * 1024;
 
 }  // namespace
 
-/// The head of a mapping: [Slab][gap][stack][gap][stack]...
+/// The head of a StackLayout.
 struct Slab : ListNode<Slab> {
-  Stack& take(std::uint64_t& from) noexcept {
-    const int index = std::countr_zero(from);
-    from &= from - 1;
+  /// The first of `from` at or after `start`, in a circle.
+  Stack& take(std::uint64_t& from, int start = 0) noexcept {
+    const auto index =
+        static_cast<std::size_t>(start + std::countr_zero(std::rotr(from, start))) % kStacksPerSlab;
+    from &= ~(std::uint64_t{1} << index);
     return stacks[index];
   }
 
+  void* mapping = nullptr;
   std::uint64_t warm = 0;
   std::uint64_t cold = kAllStacks;
   std::uint64_t last_period = 0;
@@ -39,7 +38,7 @@ struct Slab : ListNode<Slab> {
   std::array<Stack, kStacksPerSlab> stacks;
 };
 
-StackPool::StackPool(std::size_t stack_size) : stack_size_(whole_pages(stack_size)) {
+StackPool::StackPool(std::size_t stack_size) : layout_(stack_size, sizeof(Slab)) {
   // They all come from the first slab, so only the first can fail.
   for (Stack*& stack : reserve_) {
     stack = take();
@@ -69,12 +68,16 @@ Stack* StackPool::take() noexcept {
     guard.lock();
   }
   const bool is_warm = slab->warm != 0;
-  Stack& stack = slab->take(is_warm ? slab->warm : slab->cold);
+  // The start moves, so that no warm stack of a busy slab goes unused, with its deep pages, for ever.
+  Stack& stack = is_warm ? slab->take(slab->warm, static_cast<int>(period_ * 7 % kStacksPerSlab))
+                         : slab->take(slab->cold);
   slab->last_period = period_;
   relist(*slab);
   guard.unlock();
 
-  if (!is_warm) warm_up(stack);
+  if (is_warm) return &stack;
+  stack.epoch = epoch();
+  in_memory_.fetch_add(1, std::memory_order_relaxed);
   return &stack;
 }
 
@@ -127,45 +130,48 @@ bool StackPool::trim_one() noexcept {
   return true;
 }
 
+[[gnu::noinline]] void StackPool::shed_deep_pages(Stack& stack) const noexcept {
+  stack.epoch = epoch();
+  const KeepErrno keep;
+  if (stack.memory.size() > kShallowStack)
+    madvise(stack.memory.data(), stack.memory.size() - kShallowStack, MADV_DONTNEED);
+}
+
+std::size_t StackPool::count(bool guarded) const noexcept {
+  const std::size_t all = in_memory_.load(std::memory_order_relaxed);
+  return guarded ? guards_.count_among(all) : all - guards_.count_among(all);
+}
+
 std::size_t StackPool::slab_size() const noexcept {
-  return whole_pages(sizeof(Slab)) + kStacksPerSlab * (kGuardSize + stack_size_);
+  return layout_.alignment + layout_.head + kStacksPerSlab * layout_.stride;
 }
 
 Slab* StackPool::map_slab() noexcept {
-  void* mapping = mmap(nullptr, slab_size(), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  std::size_t size = slab_size();
+  void* const mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
-  madvise(mapping, slab_size(), MADV_NOHUGEPAGE);
+  madvise(mapping, size, MADV_NOHUGEPAGE);
 
-  auto* slab = new (mapping) Slab;
-  std::byte* next = static_cast<std::byte*>(mapping) + whole_pages(sizeof(Slab));
-  for (Stack& stack : slab->stacks) {
-    stack.memory = {next + kGuardSize, stack_size_};
-    stack.slab = slab;
-    next += kGuardSize + stack_size_;
+  void* start = mapping;
+  auto* slab = new (std::align(layout_.alignment, sizeof(Slab), start, size)) Slab;
+  slab->mapping = mapping;
+  for (std::size_t i = 0; i < kStacksPerSlab; ++i) {
+    slab->stacks[i].memory = {static_cast<std::byte*>(start) + layout_.bottom_of(i), layout_.size_of(i)};
+    slab->stacks[i].slab = slab;
   }
   return slab;
 }
 
 void StackPool::unmap(Slab& slab) noexcept {
   cool_down(slab, slab.warm);
-  std::size_t guards = 0;
-  for (const Stack& stack : slab.stacks) guards += stack.guarded ? 1 : 0;
-  munmap(&slab, slab_size());
-  forget_guards(guards);
-}
-
-void StackPool::warm_up(Stack& stack) noexcept {
-  if (!stack.guarded) stack.guarded = install_guard(stack.memory.data() - kGuardSize);
-  counts_[stack.guarded].fetch_add(1, std::memory_order_relaxed);
+  for (Stack& stack : slab.stacks) guards_.forget(stack);
+  munmap(slab.mapping, slab_size());
 }
 
 void StackPool::cool_down(Slab& slab, std::uint64_t stacks) noexcept {
-  while (stacks != 0) {
-    Stack& stack = slab.take(stacks);
-    stack.execution.discard();
-    counts_[stack.guarded].fetch_sub(1, std::memory_order_relaxed);
-  }
+  in_memory_.fetch_sub(std::popcount(stacks), std::memory_order_relaxed);
+  while (stacks != 0) slab.take(stacks).execution.discard();
 }
 
 void StackPool::unlist(Slab& slab) noexcept {

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <memory>
@@ -19,6 +20,9 @@ constexpr Duration kRound = 1s;
 constexpr Duration kThreadRetry = 20ms;
 // The runtime needs a few threads to make any progress, and so to free memory.
 constexpr int kThreadsAlwaysAllowed = 8;
+
+// Fewer cannot have made stacks deep enough to matter.
+constexpr long kFaultsPerEpoch = 256;
 
 constexpr std::uint64_t kBurstOfFibers = 2048;
 constexpr std::uint64_t kRoundsToSettle = 12;
@@ -150,6 +154,13 @@ void Housekeeper::follow_limits() {
 // malloc does not return freed memory to the kernel while memory that is in use lies above it.
 void Housekeeper::give_memory_back() {
   scheduler_.stacks().age();
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  if (usage.ru_minflt - page_faults_ >= kFaultsPerEpoch) {
+    page_faults_ = usage.ru_minflt;
+    scheduler_.stacks().begin_epoch();
+    scheduler_.dispatcher().flush_idle_stacks();
+  }
   const bool is_after_burst = has_burst_ended();
   if (has_work_ended() || is_after_burst) malloc_trim(0);
 }

@@ -56,6 +56,7 @@ class Housekeeper {
   // The monitor may still read a worker whose thread has ended, so these are reused and never freed.
   std::list<WorkerThread> taken_;
   std::list<WorkerThread> free_;
+  long page_faults_ = 0;
   std::uint64_t spawned_ = 0;
   std::uint64_t peak_fibers_ = 0;
   std::uint64_t switches_ = 0;

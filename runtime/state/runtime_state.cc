@@ -2,14 +2,17 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <cmath>
 #include <stdexcept>
 
 #include "runtime/base/fatal.h"
+#include "runtime/base/sanitizer.h"
 #include "runtime/log/control.h"
 #include "runtime/sched/monitor.h"
 #include "runtime/sched/request_id.h"
 #include "runtime/sched/signals.h"
+#include "runtime/stack/layout.h"
 #include "runtime/tracing/spans.h"
 
 namespace weft::detail {
@@ -20,7 +23,7 @@ constexpr int kResolverThreads = 64;
 constexpr std::size_t kMinStack = std::size_t{16} * 1024;
 constexpr std::size_t kMaxStack = std::size_t{1} << 30;
 
-RuntimeOptions validated(const RuntimeOptions& options) {
+RuntimeOptions validated(RuntimeOptions options) {
   const auto require = [](bool holds, const char* sentence) {
     if (!holds) throw std::invalid_argument(sentence);
   };
@@ -32,17 +35,31 @@ RuntimeOptions validated(const RuntimeOptions& options) {
   require(options.blocking_threads >= 1, "blocking_threads must be at least 1");
   require(options.stack_size >= kMinStack && options.stack_size <= kMaxStack,
           "stack_size must be from 16 KiB to 1 GiB");
+  if (!WEFT_TSAN && is_linked_with_tsan()) {
+    throw std::logic_error(
+        "ThreadSanitizer needs weft to be built with it too: configure the program with "
+        "-DWEFT_SANITIZE=thread");
+  }
+  if (options.stack_size != kDefaultStackSize) return options;
+  options.stack_size = affordable_stack_size(kDefaultStackSize);
+  if (static std::atomic<bool> is_logged;
+      options.stack_size < kDefaultStackSize && !is_logged.exchange(true)) {
+    log::warn(
+        "address space is scarce, so fibers get smaller stacks than threads; --stack-size overrides that",
+        {{"stack_size", options.stack_size}, {"address_space", address_space()}});
+  }
   return options;
 }
 
 }  // namespace
 
-RuntimeState::RuntimeState(const RuntimeOptions& options)
+RuntimeState::RuntimeState(const RuntimeOptions& options, decltype(Scheduler::place_of_wait) place_of_wait)
     : root_(new RootScope(validated(options), Scheduler::Mode::kThreads)),
       blocking_pool_(options.blocking_threads, "weft-blocking"),
       resolver_pool_(kResolverThreads, "weft-resolver") {
   scheduler().blocking_executor = &blocking_pool_;
   scheduler().resolver_executor = &resolver_pool_;
+  scheduler().place_of_wait = place_of_wait;
   log::set_id_source([] {
     const TraceContext* trace = current_trace();
     return log::LineIds{current_request_id(), trace ? trace->span.trace_id.to_string() : ""};

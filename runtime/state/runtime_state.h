@@ -15,7 +15,7 @@ namespace weft::detail {
 /// What a Runtime owns: the root scope with its scheduler, the helper threads and the blocking pools.
 class RuntimeState {
  public:
-  explicit RuntimeState(const RuntimeOptions& options);
+  RuntimeState(const RuntimeOptions& options, decltype(Scheduler::place_of_wait) place_of_wait);
   RuntimeState(const RuntimeState&) = delete;
   RuntimeState& operator=(const RuntimeState&) = delete;
   ~RuntimeState();

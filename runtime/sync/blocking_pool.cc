@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <exception>
+#include <memory>
 #include <system_error>
 
 #include <weft/blocking.h>
@@ -11,6 +12,7 @@
 #include "runtime/sched/locals.h"
 #include "runtime/sched/queued_wait.h"
 #include "runtime/sched/root_scope.h"
+#include "runtime/sched/signals.h"
 
 namespace weft::detail {
 namespace {
@@ -77,7 +79,10 @@ void BlockingPool::submit(Job& call) {
     const auto slot = threads_.emplace(threads_.end());
     try {
       if (threads() > 0) cgroup::charge_for_thread();
-      *slot = std::thread{[this, slot] { serve(slot); }};
+      *slot = std::thread{[this, slot, signal_stack = std::make_unique<SignalStack>()] {
+        const SignalStack::Use use_signal_stack{*signal_stack};
+        serve(slot);
+      }};
       ++thread_count_;
     } catch (const std::exception&) {
       threads_.erase(slot);

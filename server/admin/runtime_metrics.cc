@@ -57,7 +57,7 @@ void collect_fibers(const SchedulerStats& stats, Exposition& out) {
   out.counter("weft_fibers_spawned_total", "Fibers started.").add(stats.spawned);
   out.counter("weft_periodic_job_failures_total", "Runs of weft::every that threw or timed out.")
       .add(stats.failed_jobs);
-  out.gauge("weft_stacks", "Fiber stacks, in use or pooled, by whether a guard page catches an overflow.")
+  out.gauge("weft_stacks", "Fiber stacks, in use or pooled, by whether they have a guard now.")
       .add(stats.guarded_stacks, {{"guarded", "true"}})
       .add(stats.unguarded_stacks, {{"guarded", "false"}});
 

@@ -39,6 +39,8 @@ void collect_servers(Runtime& runtime, Exposition& out) {
       out.counter("weft_http_preemptions_total", "Processors taken from a route's fibers as they computed.");
   Exposition::Family handoffs =
       out.counter("weft_http_handoffs_total", "Processors taken from a route's fibers as they blocked.");
+  Exposition::Family keeping = out.counter("weft_http_thread_keeping_waits_total",
+                                           "Waits during which a route's fiber kept its thread, by cause.");
   Exposition::Family queued =
       out.gauge("weft_http_requests_queued", "Requests that wait for their turn to start.");
   Exposition::Family phases =
@@ -54,6 +56,9 @@ void collect_servers(Runtime& runtime, Exposition& out) {
     cpu.add(to_seconds(route.account->cpu_time()), {{"route", route.name}});
     preemptions.add(route.account->preemptions.value(), {{"route", route.name}});
     handoffs.add(route.account->handoffs.value(), {{"route", route.name}});
+    for (std::size_t i = 0; i < kKeepCauseNames.size(); ++i)
+      keeping.add(route.account->threads.keeping_waits[i].value(),
+                  {{"route", route.name}, {"cause", kKeepCauseNames[i]}});
     durations.add(route.duration, {{"route", route.name}});
     for (const auto& [method, code, count] : route.outcomes) {
       requests.add(count, {{"route", route.name}, {"method", method}, {"code", std::to_string(code)}});

@@ -30,7 +30,8 @@ Http1Exchange::Next Http1Exchange::serve(Connection& connection) {
   if (is_secure_) client_certificate_ = transport().tls()->client_certificate;
   peer_ = connection.peer();
   local_.reset();
-  has_timed_out_ = has_switched_ = false;
+  own_status_ = 0;
+  has_switched_ = false;
   return serve_requests();
 }
 
@@ -103,10 +104,14 @@ void Http1Exchange::on_handler_end() noexcept {
 
 void Http1Exchange::answer_timeout() noexcept {
   const IoGate::Guard guard = gate.exclude_writers();
-  if (!gate.is_open() || reply.started || !context.has_ended()) return;
-  has_timed_out_ = true;
+  if (gate.is_open() && !reply.started && context.has_ended()) answer_for_handler(kTimedOut);
+}
+
+void Http1Exchange::answer_for_handler(Refusal failure) noexcept {
+  if (own_status_ != 0) return;
+  own_status_ = failure.status;
   try {
-    writer_.write(head, make_substitute(kTimedOut), {.has_head = true, .is_last = true});
+    if (!reply.started) writer_.write(head, make_substitute(failure), {.has_head = true, .is_last = true});
   } catch (const std::bad_alloc&) {
     // The client sees only the close.
   }
@@ -116,7 +121,7 @@ void Http1Exchange::answer_timeout() noexcept {
 std::optional<int> Http1Exchange::send_reply() noexcept {
   goes_on_ = false;
   if (reader_.refusal() && !refusal) body_failure = reader_.refusal();
-  if (has_timed_out_) return kTimedOut.status;
+  if (own_status_ != 0) return own_status_;
   if (has_switched_) return reply.status;
   if (outcome != Outcome::kAnswered) return outcome == Outcome::kBroken ? reply.status : kClientGoneStatus;
 
@@ -164,7 +169,7 @@ Http1Exchange::Next Http1Exchange::close() {
   if ((outcome != Outcome::kAnswered && reply.started) || error == ETIMEDOUT) {
     // Framing shows the client that the response is incomplete. Without any, only a reset does.
     if (head.version.ends_with('0') || error != 0) transport().reset_on_close();
-  } else if (error == 0 || has_timed_out_) {
+  } else if (error == 0 || own_status_ != 0) {
     const bool more_may_come = refusal || reply.status >= 400 || !reader_.is_body_done() ||
                                !reader_.unread().empty() ||
                                (route && (head.keep_alive || transport().has_input()));
@@ -234,7 +239,7 @@ void Http1Exchange::hand_over(std::unique_ptr<Successor> successor) {
 
 void Http1Exchange::throw_if_unwritable() {
   if (writer_.error() == 0) return;
-  if (has_timed_out_) throw Cancelled{Cause::kDeadline};
+  if (own_status_ != 0) throw Cancelled{Cause::kDeadline};
   if (writer_.error() == ECANCELED) throw_if_cancelled();
   drop_output_or_throw(*this);
 }

@@ -52,6 +52,7 @@ class Http1Exchange final : public Exchange, public ListNode<Http1Exchange> {
   std::optional<int> send_reply() noexcept override;
   std::size_t receive_body(std::span<char> buffer) override;
   void throw_if_unwritable() override;
+  void answer_crash() noexcept override { answer_for_handler(kHandlerFailed); }
   void write_part(bool is_first, std::string_view more) override;
   void write_interim(const InterimResponse& interim) override;
   bool write_file(int file, std::uint64_t offset, std::uint64_t size) override;
@@ -72,6 +73,7 @@ class Http1Exchange final : public Exchange, public ListNode<Http1Exchange> {
   bool can_find_next_request() const noexcept;
   bool settle_expectation();
   void answer_timeout() noexcept;
+  void answer_for_handler(Refusal failure) noexcept;
   Next close();
   Next leave_http();
 
@@ -90,7 +92,8 @@ class Http1Exchange final : public Exchange, public ListNode<Http1Exchange> {
   bool goes_on_ = false;  // After this request.
   bool has_switched_ = false;
   std::unique_ptr<Successor> successor_;
-  bool has_timed_out_ = false;  // The server has answered in the handler's place. Guarded by the gate.
+  int own_status_ =
+      0;  // What the server has answered in the handler's place, if it has. Guarded by the gate.
   // A handler that computes or blocks cannot send its own 504.
   DelayedTask timeout_{[this] { answer_timeout(); }};
 };

@@ -19,7 +19,8 @@ enum Command : std::uint8_t {
   kAbort = 4,       ///< That fiber was interrupted, and waits until its bytes are no longer in use.
   kDeadline = 8,    ///< The request has a deadline, at which the connection may have to send a 504.
   kAbandoned = 16,  ///< The handler goes on although its client has left.
-  kDone = 32,       ///< The handler has returned. Nothing follows.
+  kCrashed = 32,    ///< One of its fibers has crashed, so kDone may never come.
+  kDone = 64,       ///< The handler has returned. Nothing follows.
 };
 
 /// Carries commands from a connection's streams, on any processor, to its fiber.

@@ -209,6 +209,8 @@ void Multiplexer::read_mail(ResponseFields& fields) {
   for (Mailbox::Message message = mailbox_.take(); message.sender; message = mailbox_.take()) {
     auto& stream = static_cast<Stream&>(*message.sender);
     StreamState& state = stream.state;
+    if ((message.commands & kCrashed) != 0 && !state.is_cut)
+      state.has_started ? reset(stream, NGHTTP2_INTERNAL_ERROR) : answer_for(stream, kHandlerFailed, fields);
     if ((message.commands & kDone) != 0) {
       note_done(stream);
       finish(stream, fields);

@@ -190,6 +190,11 @@ bool Stream::hand_over_output() noexcept {
   return false;
 }
 
+void Stream::answer_crash() noexcept {
+  const std::scoped_lock guard{mailbox_->mutex()};
+  mailbox_->post(*this, kCrashed);
+}
+
 void Stream::throw_if_unwritable() {
   const Cause cause = output_shut_by_.load(std::memory_order_relaxed);
   if (cause == Cause{}) return;

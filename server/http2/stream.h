@@ -79,6 +79,7 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   std::optional<int> send_reply() noexcept override;
   std::size_t receive_body(std::span<char> buffer) override;
   void throw_if_unwritable() override;
+  void answer_crash() noexcept override;
   void write_part(bool is_first, std::string_view more) override;
   void write_interim(const InterimResponse& interim) override;
   bool is_secure() const noexcept override { return addresses_.is_secure; }

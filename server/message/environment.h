@@ -51,6 +51,8 @@ struct Environment {
   std::atomic<bool> closes_idle{false};
 
   alignas(64) RefusalCounts refusals{};
+  /// Requests that have been answered for a fiber that crashed, and are still in flight.
+  std::atomic<std::uint64_t> crashed_requests{0};
   /// How many are open, by StreamKind.
   std::array<std::atomic<std::uint64_t>, kStreamKindNames.size()> streams{};
 };

@@ -1,5 +1,7 @@
 #include "server/message/exchange.h"
 
+#include <utility>
+
 #include "server/message/spare_buffers.h"
 
 namespace weft::detail {
@@ -22,6 +24,13 @@ void Exchange::charge(MemoryUse use, std::uint64_t size) {
 void Exchange::throw_for_memory() {
   lacked_memory.store(true, std::memory_order_relaxed);
   throw http::Error{kOutOfMemory.status, std::string{kOutOfMemory.message}};
+}
+
+void Exchange::on_crash() noexcept {
+  const IoGate::Guard guard = gate.exclude_writers();
+  if (!gate.is_open() || std::exchange(has_crashed, true)) return;
+  answer_crash();
+  ++environment.crashed_requests;
 }
 
 [[gnu::flatten]] void Exchange::reset() noexcept {

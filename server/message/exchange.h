@@ -42,7 +42,7 @@ struct Upgraded {
 ///
 /// Each protocol derives from it, and supplies only the framing. The Pipeline decides what is done, and in
 /// which order. An exchange is used again for later requests, so that its buffers are too.
-class Exchange {
+class Exchange : public CrashListener {
  public:
   enum class Outcome : std::uint8_t {
     kAnswered,    ///< `reply` is the response, though it may be an error.
@@ -156,6 +156,8 @@ class Exchange {
   bool has_begun = false;  ///< Whether `context` is this request's.
   Outcome outcome = Outcome::kAnswered;
   std::atomic<bool> lacked_memory{false};
+  /// Set under the gate, while the handler runs.
+  bool has_crashed = false;
   /// Whether http::compress wraps the handler.
   bool may_compress = false;
   /// Null under a memory budget, which has none to spare.
@@ -175,13 +177,15 @@ class Exchange {
   explicit Exchange(Environment& server_environment) noexcept : environment(server_environment) {}
   virtual ~Exchange() = default;
 
-  // The gate is held during these five.
+  // The gate is held during these.
   virtual std::size_t receive_body(std::span<char> buffer) = 0;
   /// Throws Cancelled if nothing more can be sent.
   virtual void throw_if_unwritable() = 0;
   /// Sends the head if `is_first`, and then the reply's content and `more`.
   virtual void write_part(bool is_first, std::string_view more) = 0;
   virtual void write_interim(const InterimResponse& /*interim*/) {}
+  /// Sends kHandlerFailed in the handler's place, or aborts a response that has started.
+  virtual void answer_crash() noexcept {}
   /// Sends the whole response straight from the file. False, having done nothing, if the protocol cannot.
   virtual bool write_file(int /*file*/, std::uint64_t /*offset*/, std::uint64_t /*size*/) { return false; }
 
@@ -204,6 +208,7 @@ class Exchange {
   void reuse_buffers() noexcept;
 
  private:
+  void on_crash() noexcept final;
   std::string_view run_filters_and_hooks(std::string_view more, bool is_last);
   void run_hooks(ResponseState& state) const;
   void call_on_error(ResponseState& error, std::string_view message) noexcept;

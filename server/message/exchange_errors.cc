@@ -44,11 +44,13 @@ class ErrorExchange final : public BufferedExchange {
                    .deadline = deadline_after(kTimeForOnError),
                    .given_id = RequestId::is_valid(id) ? id : "",
                    .client = nullptr,
+                   .keep_thread = route->keep_thread(),
                    // Not the route's own, or cheap refusals would make a costly route look cheap.
                    .load = RequestContext::route_load("on_error"),
                    .queued_since = now(),
                    .max_wait = std::nullopt});
     gate.open();
+    RequestContext::enter_program();
     std::exception_ptr failure;
     try {
       (*route->on_error)(request, response, error);

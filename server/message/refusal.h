@@ -57,6 +57,7 @@ struct Refusal {
 };
 
 inline constexpr Refusal kTimedOut{504, "The request was not done by its deadline."};
+inline constexpr Refusal kHandlerFailed{500, "The handler failed. The server's log says why."};
 inline constexpr Refusal kBodyTooLarge{413, "The request body is larger than the server allows.",
                                        RefusalCause::kBodySize};
 inline constexpr Refusal kBodyTooSlow{408, "The request's body arrives too slowly.", RefusalCause::kSlowBody};

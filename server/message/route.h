@@ -14,6 +14,12 @@ class CorsPolicy;
 class Pipeline;
 
 struct Route {
+  KeepThread keep_thread() const noexcept {
+    return !options.keep_thread   ? KeepThread::kIfNeeded
+           : *options.keep_thread ? KeepThread::kAlways
+                                  : KeepThread::kNever;
+  }
+
   /// Empty if the route takes any method.
   std::string method;
   Pattern pattern;

@@ -26,6 +26,7 @@ void StreamOrigin::begin(RequestContext& request, RouteLoad& load, TimePoint dea
                  .given_id = details_ && !details_->given_id.empty() ? details_->given_id
                                                                      : RequestId::format(id_number_, digits),
                  .client = nullptr,
+                 .keep_thread = route_.keep_thread(),
                  .load = load,
                  .queued_since = recent_time(),
                  .max_wait = no_limit});

@@ -65,7 +65,14 @@ Outcome fail_unexpectedly(Exchange& exchange) {
                                   {"route", exchange.route->name},
                                   {"error", describe(std::current_exception())},
                                   {"exception", type_of(std::current_exception())}});
-  return fail(exchange, 500, "The handler failed. The server's log says why.");
+  return fail(exchange, kHandlerFailed.status, kHandlerFailed.message);
+}
+
+Outcome answer_overload(Exchange& exchange) {
+  const Refusal refusal =
+      exchange.context.refusal() == RequestUsage::Refusal::kThreads ? kOutOfThreads : kOverloaded;
+  exchange.environment.refusals.count(refusal.cause);
+  return fail(exchange, refusal.status, refusal.message, true);
 }
 
 Outcome answer_cancellation(Exchange& exchange, Cause cause) {
@@ -84,6 +91,8 @@ Outcome answer_cancellation(Exchange& exchange, Cause cause) {
       return fail(exchange, kTimedOut.status, kTimedOut.message);
     case Cause::kShutdown:
       return fail(exchange, 503, "The server is shutting down.", true);
+    case Cause::kOverloaded:
+      return answer_overload(exchange);
     default:
       return fail_unexpectedly(exchange);
   }
@@ -101,13 +110,6 @@ bool admit(Exchange& exchange) {
   return admission == Admission::kAdmitted;
 }
 
-Outcome answer_overload(Exchange& exchange) {
-  const Refusal refusal =
-      exchange.context.refusal() == RequestUsage::Refusal::kThreads ? kOutOfThreads : kOverloaded;
-  exchange.environment.refusals.count(refusal.cause);
-  return fail(exchange, refusal.status, refusal.message, true);
-}
-
 Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
   if (is_traced && exchange.environment.is_traced) [[unlikely]] {
     begin_server_span(exchange);
@@ -119,7 +121,10 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
       exchange.gate.open();
       exchange.on_handler_start();
       is_admitted = admit(exchange);
-      if (is_admitted) exchange.route->handler(exchange.request, exchange.response);
+      if (is_admitted) {
+        RequestContext::enter_program();
+        exchange.route->handler(exchange.request, exchange.response);
+      }
     }
     if (!is_admitted) return answer_overload(exchange);
     if (exchange.reply.promised_length) check_promised_length(exchange);
@@ -160,6 +165,8 @@ void call_handler(Exchange& exchange, RouteLoad& load) noexcept {
                           .given_id = ids.request_id,
                           .client = exchange.own_socket(),
                           .on_hang_up = choose_on_hang_up(exchange),
+                          .keep_thread = route.keep_thread(),
+                          .crash_listener = &exchange,
                           .load = load,
                           .queued_since = exchange.queued_since,
                           .max_wait = exchange.environment.options.max_queue_time});

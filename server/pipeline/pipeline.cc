@@ -91,6 +91,7 @@ void Pipeline::mark_malformed(Exchange& exchange) const noexcept {
     counters_.end_stream(route, exchange.ended - answered);
   }
   counters_.end_request(route, exchange.head.method, status, exchange.timing, exchange.arrived, answered);
+  if (exchange.has_crashed) --environment_.crashed_requests;
   if (exchange.body_failure) environment_.refusals.count(exchange.body_failure.cause);
   if (exchange.lacked_memory.load(std::memory_order_relaxed))
     environment_.refusals.count(RefusalCause::kMemory);

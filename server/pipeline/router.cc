@@ -28,6 +28,7 @@ RouteOptions inherit(RouteOptions own, const RouteOptions& group, std::string_vi
   if (!own.max_body_size) own.max_body_size = group.max_body_size;
   if (!own.cancel_on_hang_up || group.cancel_on_hang_up == false)
     own.cancel_on_hang_up = group.cancel_on_hang_up;
+  if (!own.keep_thread) own.keep_thread = group.keep_thread;
   return own;
 }
 

@@ -83,7 +83,9 @@ bool HibernatingStream::begin_callback(CallbackContext& context) noexcept {
     context.is_cancellable = true;
     if (has_ended()) cancel_callback(context);
   }
-  return !is_on_reserve_stack() && context.request.admit() == Admission::kAdmitted;
+  if (is_on_reserve_stack() || context.request.admit() != Admission::kAdmitted) return false;
+  RequestContext::enter_program();
+  return true;
 }
 
 // Helpers may use the stream, so they are joined before the next callback.
@@ -103,6 +105,7 @@ void HibernatingStream::run_last_callback() noexcept {
   try {
     std::unique_ptr<CallbackContext> context = make_context();
     origin_.begin(context->request, pipeline().load_of(route()), kNever);
+    RequestContext::enter_program();
     try {
       call_on_close([this] { on_close(); });
     } catch (...) {

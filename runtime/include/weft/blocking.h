@@ -28,8 +28,9 @@ detail::ResultOf<Fn> blocking(Fn fn, std::source_location where = std::source_lo
 void blocking(auto, detail::Argument auto, auto...) = delete;  // Capture the arguments in a lambda.
 
 /// Like Go's runtime.LockOSThread: pins the calling fiber to its thread, and keeps other fibers off that
-/// thread, for the rest of the block. Use it to wait while holding a `std::` lock or using a `thread_local`.
-/// The thread counts against `max_threads`. ThreadLocks may be nested.
+/// thread, for the rest of the block. weft does this by itself for `std::` locks and thread_locals, so use it
+/// for other state of a thread, such as a lock inside a shared library. The thread counts against
+/// `max_threads`. ThreadLocks may be nested.
 class ThreadLock {
  public:
   [[nodiscard("name it, or it ends at once")]] ThreadLock() noexcept;

@@ -23,7 +23,8 @@ enum class Cause : std::uint8_t {
   kRequestDone,
   kSiblingFailed,
   kShutdown,
-  kExplicit,  ///< A call of cancel(), or the end of the block or task that the context belonged to.
+  kExplicit,    ///< A call of cancel(), or the end of the block or task that the context belonged to.
+  kOverloaded,  ///< The server lacks something that the request needs to go on, such as a thread.
 };
 
 /// The cause as its metric label spells it, such as "client_gone".

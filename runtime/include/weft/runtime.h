@@ -4,7 +4,9 @@
 #include <memory>
 #include <optional>
 #include <source_location>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include <weft/sync.h>
 #include <weft/task.h>
@@ -16,6 +18,7 @@ class RuntimeState;
 
 /// The largest value of RuntimeOptions::procs.
 inline constexpr int kMaxProcessors = 1024;
+inline constexpr std::size_t kDefaultStackSize = std::size_t{8} << 20;
 }  // namespace detail
 
 struct RuntimeOptions {
@@ -33,8 +36,12 @@ struct RuntimeOptions {
   int max_threads = 10'000;
   /// The size of the thread pool for `blocking`.
   int blocking_threads = 64;
-  /// The address space of each fiber's stack. Only pages that are touched use memory.
-  std::size_t stack_size = std::size_t{256} * 1024;
+  /// The address space of each fiber's stack. Only pages that are touched use memory. Where address space is
+  /// scarce, weft reduces this default and logs that.
+  std::size_t stack_size = detail::kDefaultStackSize;
+  /// The names of thread_locals in which no value has to outlast a wait, such as a random number generator.
+  /// Using any other makes a fiber keep its thread while it waits.
+  std::vector<std::string> shared_thread_locals{};
 };
 
 /// A scheduler and its threads, for a program that keeps control of its main thread. A process may have

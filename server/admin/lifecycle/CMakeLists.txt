@@ -1,1 +1,1 @@
-target_sources(weft_http PRIVATE abandon.cc descriptor_limit.cc drain.cc dump_signals.cc serve.cc stop_signals.cc)
+target_sources(weft_http PRIVATE abandon.cc crashes.cc descriptor_limit.cc drain.cc dump_signals.cc serve.cc stop_signals.cc)

@@ -20,8 +20,9 @@ struct DrainPlan {
   Duration timeout{};
 };
 
-/// Runs the server until a signal, drains it, and ends every fiber of the runtime. It rethrows a failure of
-/// the server. If fibers remain a second after the timeout, or a second signal comes, it ends the process.
+/// Runs the server until a signal or a request's crash, drains it, and ends every fiber of the runtime. It
+/// rethrows a failure of the server. If fibers remain a second after the timeout, or a second signal comes,
+/// it ends the process.
 ///
 /// It blocks the calling thread, which must be a plain one, so it goes on however stuck the runtime is.
 void serve_and_drain(Runtime& runtime, http::Server& server, const StopSignals& signals,

@@ -10,6 +10,7 @@
 
 #include "runtime/ext/base.h"
 #include "runtime/ext/diagnostics.h"
+#include "server/admin/lifecycle/crashes.h"
 #include "server/admin/lifecycle/stop_signals.h"
 
 namespace weft::detail {
@@ -25,6 +26,7 @@ std::atomic<pid_t> dumping_process{0};
 std::atomic<clockid_t> dumping_clock{0};
 std::atomic<bool> dump_wanted{false};
 std::atomic<int> fatal_signal{0};
+std::atomic<bool> is_dying{false};
 std::atomic<bool> is_postponed{false};
 Event dump_printed;
 
@@ -45,13 +47,14 @@ void await_dump() noexcept {
 // A signal from another process is delivered to the main thread, which is also the thread that makes the
 // dump. Such a signal is not a real fault, so the handler returns, and the thread raises the signal again
 // after the dump.
-Crash dump_before_dying(int number, bool is_from_outside) noexcept {
+Crash dump_before_dying(const Fault& fault) noexcept {
+  if (Crashes::hold(fault) || is_dying.exchange(true)) return Crash::kProceed;
   const bool is_dumper = dumping_thread == gettid();
-  if (dumping_thread == 0 || dumping_process != getpid() || (is_dumper && !is_from_outside))
+  if (dumping_thread == 0 || dumping_process != getpid() || (is_dumper && !fault.is_from_outside))
     return Crash::kProceed;
   is_postponed = is_dumper;
-  fatal_signal = number;
-  ask_for_dump(number);
+  fatal_signal = fault.number;
+  ask_for_dump(fault.number);
   if (is_dumper) {
     alarm(kLongestDump / 1s);  // In case the dump cannot be made.
     return Crash::kPostponed;
@@ -100,6 +103,8 @@ DumpSignals::~DumpSignals() {
   keep_last_words(false);
   sigaction(SIGQUIT, &earlier_quit_, nullptr);
 }
+
+void DumpSignals::ask() noexcept { dump_wanted = true; }
 
 void DumpSignals::attend() const noexcept {
   if (!dump_wanted.exchange(false)) return;

@@ -18,6 +18,8 @@ class DumpSignals {
   DumpSignals& operator=(const DumpSignals&) = delete;
   ~DumpSignals();
 
+  /// Makes the next attend() print one.
+  static void ask() noexcept;
   /// Prints a dump if one is wanted. For the thread that made this, after each of its waits.
   void attend() const noexcept;
 

@@ -23,11 +23,8 @@ namespace weft::http {
 /// exception becomes the response: Error gives its status, Cancelled gives 504 at a deadline and 503 at a
 /// shutdown, and anything else gives 500 and a log line.
 ///
-/// A handler may wait, compute or block its thread. But it may resume on another thread after any weft call
-/// that waits, and it must not:
-/// - hold a `std::` lock or a reference to a `thread_local` across a wait (use weft::Mutex and FiberLocal);
+/// A handler may wait, compute or block its thread, and may use `std::` locks and thread_locals. It must not:
 /// - loop for ever without waiting or calling throw_if_cancelled;
-/// - use more stack than RuntimeOptions::stack_size;
 /// - let a detached fiber use the Request or the Response;
 /// - block or handle SIGURG, or call anything but exec after fork.
 /// docs/scheduler.md has the full list, with the reasons.
@@ -50,6 +47,10 @@ struct RouteOptions {
   /// OPTIONS and QUERY are cancelled, and any other method gets 30 seconds to finish, so that it does not
   /// stop between two side effects. If it is set, writing to a disconnected client throws Cancelled.
   std::optional<bool> cancel_on_hang_up{};
+  /// Whether the route's fibers keep their threads while they wait. If it is unset, they do so once the route
+  /// has used a `thread_local`. False says that its thread_locals are safe to share. A fiber that holds a
+  /// `std::` lock keeps its thread in any case.
+  std::optional<bool> keep_thread{};
 };
 
 /// Maps methods and paths to handlers.
