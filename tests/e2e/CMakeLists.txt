@@ -1,14 +1,17 @@
 add_executable(shop ledger.cc shop.cc)
-weft_configure(shop)
-weft_build_quickly(shop)
-target_link_libraries(shop PRIVATE weft::app)
+add_executable(ordinary ordinary.cc)
+foreach(program shop ordinary)
+  weft_configure(${program})
+  weft_build_quickly(${program})
+  target_link_libraries(${program} PRIVATE weft::app)
+endforeach()
 
 # The system's Python comes first, since that is where scripts/setup puts pytest.
 find_program(WEFT_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 if(WEFT_SANITIZE)
-  # These check a script, names, or a likeness to nginx, which are the same in every build.
-  list(FILTER files EXCLUDE REGEX "/test_(comparison|layers|metrics_docs|released)\\.py$")
+  # These check a script, names, or a likeness to nginx, which are the same in every build. A sanitizer takes crashes over.
+  list(FILTER files EXCLUDE REGEX "/test_(comparison|crashes|layers|metrics_docs|released)\\.py$")
 endif()
 foreach(file IN LISTS files)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e_\\1" name ${file})

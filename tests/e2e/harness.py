@@ -20,6 +20,7 @@ BUILD = Path(os.environ.get("E2E_BUILD_DIR", SOURCE / "build/release"))
 SANITIZER = os.environ.get("E2E_SANITIZER", "")
 WEFT = BUILD / "weft"
 SHOP = BUILD / "tests/e2e/shop"
+ORDINARY = BUILD / "tests/e2e/ordinary"
 
 HOST = "127.0.0.1"
 FOREVER = 600_000  # Milliseconds: longer than any test.

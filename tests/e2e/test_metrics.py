@@ -23,7 +23,7 @@ LABELLED = {
     ("weft_http_connections", "state"): "idle active",
     ("weft_http_request_duration_seconds_count", "route"): "/plaintext /json unmatched",
     ("weft_context_cancellations_total", "cause"): (
-        "client_gone deadline request_done sibling_failed shutdown explicit"
+        "client_gone deadline request_done sibling_failed shutdown explicit overloaded"
     ),
 }
 

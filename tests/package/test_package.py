@@ -56,3 +56,26 @@ def test_the_starter_is_optimised_with_line_tables_by_default(prefix, tmp_path, 
     output("cmake", "-S", starter, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
     commands = output("ninja", "-C", tmp_path, "-t", "commands", "starter_routes")
     assert set(re.findall(r"(?<= )-[Og]\d?(?= )", commands)) == flags
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "bug", "report"),
+    [
+        ("address", "use-after-free", "heap-use-after-free"),
+        pytest.param(
+            "thread",
+            "race",
+            "data race",
+            marks=pytest.mark.skipif("WEFT_TEST_SLOW" not in os.environ, reason="it builds weft again"),
+        ),
+    ],
+)
+def test_a_sanitizer_reports_a_planted_bug_and_nothing_else(prefix, tmp_path, sanitizer, bug, report):
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS=-g1 -fsanitize={sanitizer}"]
+    output("cmake", "-S", HERE / "project", "-B", tmp_path, "-G", "Ninja", *options)
+    output("ninja", "-C", tmp_path, "planted")
+    clean, planted = (
+        subprocess.run([tmp_path / "planted", each], capture_output=True, text=True) for each in ("none", bug)
+    )
+    assert (clean.returncode, clean.stdout, clean.stderr) == (0, "3200\n", "")
+    assert planted.returncode != 0 and report in planted.stderr and "planted.cc" in planted.stderr

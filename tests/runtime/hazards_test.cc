@@ -1,6 +1,10 @@
 // What would break when a fiber changes threads, runs out of stack, or is misused.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -157,6 +161,52 @@ TEST_F(RuntimeDeathTest, OverflowNamesTheFiberAndTheSetting) {
   EXPECT_DEATH(on_a_fiber([] { std::exit(recurse(1'000'000)); }),
                "stack overflow in fiber [0-9]+, spawned at .*hazards_test.cc:[0-9]+.* raise --stack-size");
 }
+
+#if !WEFT_ASAN && !WEFT_TSAN
+/// Makes the kernel refuse MADV_GUARD_INSTALL, as it did before Linux 6.13.
+void refuse_guard_markers() {
+  auto rules = std::to_array<sock_filter>({
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 102, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  });
+  const sock_fprog program{rules.size(), rules.data()};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+    _exit(1);
+}
+
+/// More fibers wait than there can be guards, and then one of them overflows.
+void overflow_among(int count, int chosen) {
+  refuse_guard_markers();
+  run({.procs = 2}, [=] {
+    WaitGroup waiting{static_cast<std::size_t>(count)};
+    WaitGroup go_on{1};
+    TaskGroup group;
+    for (int i = 0; i < count; ++i) {
+      group.spawn([&, i] {
+        waiting.done();
+        go_on.wait();
+        if (i == chosen) std::exit(recurse(1'000'000));
+      });
+    }
+    waiting.wait();
+    go_on.done();
+    group.wait();
+  });
+}
+
+TEST_F(RuntimeDeathTest, OnAnOlderKernelEveryRunningStackStillHasAGuard) {
+  int max_map_count = 0;
+  std::ifstream{"/proc/sys/vm/max_map_count"} >> max_map_count;
+  const int count = std::min(max_map_count / 2, 40'000);
+  for (const int chosen : {0, count - 1})
+    EXPECT_DEATH(overflow_among(count, chosen), "stack overflow in fiber");
+}
+#endif
 
 TEST_F(RuntimeDeathTest, MisuseSaysWhatToDoInstead) {
   static Mutex mutex;

@@ -158,7 +158,7 @@ TEST(StackPool, GivesBackOnlyStacksThatWereIdleForAWholePeriod) {
 TEST(StackPool, GuardsTheMemoryBelowAStack) {
   StackPool pool{kStackSize};
   Stack& stack = *pool.take();
-  ASSERT_TRUE(stack.guarded);
+  pool.guards().enter(stack);
   // The kernel reports a fault that this process would die of.
   EXPECT_EQ(access(reinterpret_cast<const char*>(stack.memory.data() - 1), F_OK), -1);
   EXPECT_EQ(errno, EFAULT);

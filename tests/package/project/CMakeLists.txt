@@ -8,3 +8,6 @@ target_link_libraries(user PRIVATE weft::app)
 
 add_executable(service service.cc)
 target_link_libraries(service PRIVATE weft::http nlohmann_json::nlohmann_json)
+
+add_executable(planted EXCLUDE_FROM_ALL planted.cc)
+target_link_libraries(planted PRIVATE weft::http)
