@@ -14,7 +14,7 @@ using detail::Experiment;
 /// Small requests beside an experiment show whether it harms them.
 Experiment::Load bystanders() { return {.target = "/plaintext", .clients = 2, .period = 5ms}; }
 
-// More hogs than processors would only wait to start, or be refused.
+// More hogs than processors would only wait to start.
 Experiment hogs(int procs) {
   return {.name = "hogs",
           .title = "CPU hogs",
@@ -24,16 +24,15 @@ Experiment hogs(int procs) {
 }
 
 Experiment noisy_tenant(int procs) {
-  // Over a second of work for each processor, which is more than the default --max-queue-time lets wait.
+  // Over a second of work for each processor.
   const int noisy_clients = std::min(24 * procs, 768);
-  return {
-      .name = "tenants",
-      .title = "Noisy tenant",
-      .advice = "Two tenants share a route, and one floods it. Watch it get 503s, while the other is served.",
-      .length = 10s,
-      .loads = {{.target = "/demo/tenant?name=quiet&ms=5", .period = 50ms, .tenant = "quiet"},
-                {.target = "/demo/tenant?name=noisy&ms=50", .clients = noisy_clients, .tenant = "noisy"},
-                bystanders()}};
+  return {.name = "tenants",
+          .title = "Noisy tenant",
+          .advice = "Two tenants share a route, and one floods it. Watch it wait, while the other does not.",
+          .length = 10s,
+          .loads = {{.target = "/demo/tenant?name=quiet&ms=5", .period = 50ms, .tenant = "quiet"},
+                    {.target = "/demo/tenant?name=noisy&ms=50", .clients = noisy_clients, .tenant = "noisy"},
+                    bystanders()}};
 }
 
 Experiment blocking_calls() {

@@ -150,7 +150,7 @@ void declare_limits(const Group& group, Settings& settings) {
   group.add("max-streams", "N", &settings.server.max_streams, integer<std::uint32_t>(1, 10'000),
             "Maximum concurrent streams on one HTTP/2 connection");
   group.add("max-queue-time", "DURATION", &settings.server.max_queue_time, duration_or_off(),
-            "The longest wait of a request that computes for its turn to start; longer gets 503");
+            "No request gets 503 for CPU time until one has waited this long to start");
   group.add("tenant-header", "NAME", &settings.server.tenant_header, trimmed_text(),
             "Requests with the same value of this header share the CPU as one tenant");
   group.add("max-memory", "SIZE", &settings.server.max_memory, or_word("auto", size(kMiB)),

@@ -3,6 +3,16 @@ add_subdirectory(log)
 
 weft_library(
   runtime
+  account/call_stack.cc
+  account/cpu_account.cc
+  account/cpu_meter.cc
+  account/job.cc
+  account/ledger.cc
+  account/request_id.cc
+  account/request_timing.cc
+  account/tenant_table.cc
+  account/thread_probe.cc
+  account/tracer.cc
   base/clock.cc
   base/elf_symbols.cc
   base/errno.cc
@@ -11,6 +21,24 @@ weft_library(
   base/random.cc
   base/span_context.cc
   base/thread_local.cc
+  context/admission.cc
+  context/context.cc
+  context/fiber_home.cc
+  context/fiber_info.cc
+  context/group.cc
+  context/locals.cc
+  context/lock_wrappers.cc
+  context/poll_record.cc
+  context/request_scope.cc
+  context/root_scope.cc
+  context/scope.cc
+  context/signals.cc
+  context/spawn.cc
+  context/task.cc
+  context/tenant.cc
+  context/thread_holding_wait.cc
+  context/thread_ties.cc
+  context/wait.cc
   diag/cpu_profile.cc
   diag/deadlock.cc
   diag/dump.cc
@@ -24,6 +52,7 @@ weft_library(
   diag/symbol_table.cc
   diag/symbols.cc
   diag/thread_report.cc
+  diag/trace_recording.cc
   ext/actor.cc
   ext/context.cc
   ext/delayed_task.cc
@@ -35,54 +64,25 @@ weft_library(
   net/local_sockets.cc
   net/net.cc
   net/socket_io.cc
+  policy/fair_queue.cc
+  policy/job_history.cc
+  policy/pacer.cc
+  policy/turn_policy.cc
+  poll/poller.cc
+  poll/timer_queue.cc
   runtime.cc
-  sched/accounting.cc
-  sched/admission.cc
-  sched/background_policy.cc
-  sched/call_stack.cc
-  sched/context.cc
-  sched/cost_estimate.cc
-  sched/cpu_account.cc
-  sched/cpu_meter.cc
   sched/dispatcher.cc
   sched/dispatcher_parking.cc
-  sched/fair_queue.cc
-  sched/fiber.cc
-  sched/fiber_info.cc
-  sched/group.cc
+  sched/dispatcher_turns.cc
   sched/idle_workers.cc
-  sched/locals.cc
-  sched/lock_wrappers.cc
   sched/monitor.cc
-  sched/pacer.cc
-  sched/phases.cc
-  sched/poll_record.cc
-  sched/poller.cc
   sched/preemption.cc
-  sched/request_id.cc
-  sched/request_scope.cc
-  sched/request_timing.cc
-  sched/request_usage.cc
-  sched/root_scope.cc
   sched/sampler.cc
   sched/scheduler.cc
-  sched/scope.cc
   sched/search.cc
-  sched/signals.cc
-  sched/spawn.cc
-  sched/task.cc
-  sched/tenant.cc
-  sched/tenant_table.cc
-  sched/thread_holding_wait.cc
   sched/thread_locals.cc
-  sched/thread_probe.cc
-  sched/thread_ties.cc
-  sched/timer_queue.cc
-  sched/tracer.cc
-  sched/wait.cc
   sched/waiter.cc
   sched/worker.cc
-  sched/worker_list.cc
   simulation.cc
   stack/guards.cc
   stack/layout.cc
@@ -110,7 +110,7 @@ target_compile_definitions(weft_runtime PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BA
 # Binding a symbol at its first call saves every register on the stack, which would cost a fiber a second page.
 target_link_options(weft_runtime INTERFACE LINKER:-z,now)
 
-# A fiber that holds a pthread lock keeps its thread, so sched/lock_wrappers.cc counts them.
+# A fiber that holds a pthread lock keeps its thread, so context/lock_wrappers.cc counts them.
 foreach(name mutex_{}lock rwlock_{}rdlock rwlock_{}wrlock)
   foreach(form "" try timed clock)
     string(REPLACE "{}" "${form}" function pthread_${name})

@@ -5,9 +5,9 @@
 #include <weft/runtime.h>
 
 #include "runtime/base/fatal.h"
+#include "runtime/context/wait.h"
 #include "runtime/diag/deadlock.h"
 #include "runtime/diag/symbols.h"
-#include "runtime/sched/wait.h"
 #include "runtime/state/runtime_state.h"
 
 namespace weft {

@@ -8,10 +8,10 @@
 #include <weft/testing.h>
 
 #include "runtime/base/random.h"
+#include "runtime/context/root_scope.h"
+#include "runtime/context/signals.h"
+#include "runtime/context/spawn.h"
 #include "runtime/diag/fiber_report.h"
-#include "runtime/sched/root_scope.h"
-#include "runtime/sched/signals.h"
-#include "runtime/sched/spawn.h"
 #include "runtime/sched/worker.h"
 
 namespace weft {
@@ -34,7 +34,7 @@ class Simulation {
         worker_(scheduler_),
         max_switches_(max_switches) {
     scheduler_.resize(1);
-    scheduler_.dispatcher().assign(worker_, true);
+    scheduler_.dispatcher().assign(worker_.record(), true);
   }
 
   /// Returns how the schedule failed, if it did.

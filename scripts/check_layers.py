@@ -25,8 +25,10 @@ BELOW: dict[str, set[str]] = {
 FOLDERS: dict[str, list[set[str]]] = {
     "runtime": [
         {"base"},
-        {"log", "cgroup", "stack"},
+        {"log", "cgroup", "stack", "policy", "poll"},
+        {"account"},
         {"sched"},
+        {"context"},
         {"sync", "net", "tracing"},
         {"state"},
         {"diag"},

@@ -1,4 +1,4 @@
-/* The last searcher going to sleep (Worker::go_idle(), Dispatcher::wake() and Dispatcher::assign()).
+/* The last searcher going to sleep (Search::start_turn_or_go_idle(), Dispatcher::wake() and Dispatcher::assign()).
  *
  * Two threads each publish a fiber while a worker gives up its search. Whatever the order, both fibers run.
  * A store waits in its thread's buffer until a fence, or until it drains by itself, and loads overtake it.

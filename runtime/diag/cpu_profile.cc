@@ -11,11 +11,11 @@
 
 #include <fmt/core.h>
 
+#include "runtime/account/cpu_account.h"
+#include "runtime/account/tenant_table.h"
+#include "runtime/account/thread_probe.h"
 #include "runtime/base/random.h"
-#include "runtime/sched/cpu_account.h"
 #include "runtime/sched/sampler.h"
-#include "runtime/sched/tenant_table.h"
-#include "runtime/sched/thread_probe.h"
 
 namespace weft::detail {
 namespace {

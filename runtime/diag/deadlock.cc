@@ -5,9 +5,9 @@
 #include <fstream>
 
 #include "runtime/base/sanitizer.h"
+#include "runtime/context/thread_holding_wait.h"
 #include "runtime/diag/fiber_report.h"
 #include "runtime/sched/scheduler.h"
-#include "runtime/sched/thread_holding_wait.h"
 
 namespace weft::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "runtime/context/spawn.h"
 #include "runtime/diag/fiber_walk.h"
 #include "runtime/diag/thread_report.h"
-#include "runtime/sched/spawn.h"
 #include "runtime/state/runtime_state.h"
 
 namespace weft::detail {

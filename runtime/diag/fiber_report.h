@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/sched/fiber_info.h"
+#include "runtime/context/fiber_info.h"
 
 namespace weft::detail {
 

@@ -6,9 +6,9 @@
 
 #include <weft/sync.h>
 
-#include "runtime/sched/request_scope.h"
+#include "runtime/base/section.h"
+#include "runtime/context/request_scope.h"
 #include "runtime/sched/scheduler.h"
-#include "runtime/sched/section.h"
 
 namespace weft::detail {
 

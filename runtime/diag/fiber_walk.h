@@ -3,12 +3,12 @@
 #include <functional>
 #include <optional>
 
+#include "runtime/account/call_stack.h"
+#include "runtime/account/request_id.h"
+#include "runtime/account/request_timing.h"
 #include "runtime/base/span_context.h"
-#include "runtime/sched/call_stack.h"
-#include "runtime/sched/fiber_info.h"
-#include "runtime/sched/request_id.h"
-#include "runtime/sched/request_timing.h"
-#include "runtime/sched/scope.h"
+#include "runtime/context/fiber_info.h"
+#include "runtime/context/scope.h"
 
 namespace weft::detail {
 

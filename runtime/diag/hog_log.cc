@@ -31,8 +31,9 @@ void log_hogs(RuntimeState& runtime) {
   static Interval computing_lines{kHogLogInterval};
   static Interval blocking_lines{kHogLogInterval};
   for (Worker* worker : runtime.workers()) {
-    if (worker->meter().long_since() > now() - kTooLong) continue;
-    const bool is_blocked = runtime.scheduler().dispatcher().state_of(*worker) == WorkerState::kBlocked;
+    if (worker->ledger().meter().long_since() > now() - kTooLong) continue;
+    const bool is_blocked =
+        runtime.scheduler().dispatcher().state_of(worker->record()) == WorkerState::kBlocked;
     Interval& lines = is_blocked ? blocking_lines : computing_lines;
     // Asking the kernel about a thread costs some microseconds, and there may be thousands.
     if (!lines.is_due(now())) continue;

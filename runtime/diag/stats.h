@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/account/tenant_table.h"
 #include "runtime/base/counter.h"
 #include "runtime/sched/dispatcher.h"
 #include "runtime/sched/processor.h"
-#include "runtime/sched/tenant_table.h"
 
 namespace weft::detail {
 

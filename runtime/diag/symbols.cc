@@ -9,9 +9,9 @@
 #include <weft/sync.h>
 
 #include "runtime/cgroup/memory_budget.h"
+#include "runtime/context/spawn.h"
 #include "runtime/diag/function_name.h"
 #include "runtime/diag/symbol_table.h"
-#include "runtime/sched/spawn.h"
 
 #include WEFT_BACKTRACE_HEADER
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/sched/call_stack.h"
+#include "runtime/account/call_stack.h"
 
 namespace weft::detail {
 

@@ -55,16 +55,16 @@ std::string name_of_system_call(long number) {
 }  // namespace
 
 std::optional<ThreadReport> report_thread(RuntimeState& runtime, Worker& worker) {
-  CpuMeter& meter = worker.meter();
+  CpuMeter& meter = worker.ledger().meter();
   ThreadReport report{.fiber_id = meter.fiber_id(), .account = meter.account()};
   if (report.fiber_id == 0) return std::nullopt;
   if (const TimePoint since = meter.long_since(); since != kNever) report.held = now() - since;
   report.cpu_time = meter.settle();
-  report.state = runtime.scheduler().dispatcher().state_of(worker);
+  report.state = runtime.scheduler().dispatcher().state_of(worker.record());
   report.stack = meter.last_seen.load();
   report.has_crashed = meter.has_crashed;
   const auto activity = report.state == WorkerState::kBlocked && !report.has_crashed
-                            ? worker.thread().activity()
+                            ? worker.record().thread.activity()
                             : std::nullopt;
   // is_in_user_code() is checked last, because the call may have returned meanwhile, and the runtime may have
   // parked the thread.
@@ -85,7 +85,7 @@ std::vector<ThreadReport> report_threads(RuntimeState& runtime) {
 }
 
 void settle_accounts(RuntimeState& runtime) {
-  for (Worker* worker : runtime.workers()) worker->meter().settle();
+  for (Worker* worker : runtime.workers()) worker->ledger().meter().settle();
 }
 
 }  // namespace weft::detail

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/sched/call_stack.h"
-#include "runtime/sched/cpu_account.h"
+#include "runtime/account/call_stack.h"
+#include "runtime/account/cpu_account.h"
 #include "runtime/sched/dispatcher.h"
 
 namespace weft::detail {

@@ -1,7 +1,7 @@
 #include "runtime/ext/actor.h"
 
 #include "runtime/base/futex.h"
-#include "runtime/sched/section.h"
+#include "runtime/base/section.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {

@@ -6,8 +6,8 @@
 
 #include "runtime/ext/context.h"
 #include "runtime/ext/socket.h"
+#include "runtime/poll/timer_queue.h"
 #include "runtime/sched/fiber.h"
-#include "runtime/sched/timer_queue.h"
 
 namespace weft::detail {
 

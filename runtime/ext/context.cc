@@ -1,6 +1,6 @@
 #include "runtime/ext/context.h"
 
-#include "runtime/sched/root_scope.h"
+#include "runtime/context/root_scope.h"
 #include "runtime/state/runtime_state.h"
 
 namespace weft::detail {

@@ -6,9 +6,9 @@
 #include <weft/context.h>
 #include <weft/runtime.h>
 
+#include "runtime/context/spawn.h"
+#include "runtime/context/wait.h"
 #include "runtime/sched/fiber.h"
-#include "runtime/sched/spawn.h"
-#include "runtime/sched/wait.h"
 
 namespace weft::detail {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/sched/section.h"
+#include "runtime/base/section.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {

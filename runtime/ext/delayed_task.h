@@ -6,7 +6,7 @@
 
 #include "runtime/ext/context.h"
 #include "runtime/ext/wakeup.h"
-#include "runtime/sched/timer_queue.h"
+#include "runtime/poll/timer_queue.h"
 
 namespace weft::detail {
 

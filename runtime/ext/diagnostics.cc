@@ -2,6 +2,7 @@
 
 #include "runtime/diag/fiber_report.h"
 #include "runtime/diag/thread_report.h"
+#include "runtime/diag/trace_recording.h"
 #include "runtime/state/runtime_state.h"
 
 namespace weft::detail {
@@ -32,7 +33,7 @@ std::vector<ProcessorStats> read_processors(Runtime& runtime, int procs) {
 void settle_accounts(Runtime& runtime) { settle_accounts(RuntimeState::of(runtime)); }
 
 int queued_requests(Runtime& runtime, std::string_view route) {
-  return RuntimeState::of(runtime).scheduler().tenants().route(route).queued;
+  return RuntimeState::of(runtime).scheduler().tenants().queued(route);
 }
 
 std::vector<TenantUsage> take_tenant_usage(Runtime& runtime) {
@@ -55,7 +56,7 @@ Dump take_dump(Runtime& runtime, const DumpFilter& filter) {
 }
 
 std::optional<Trace> record_trace(Runtime& runtime, Duration length, std::size_t max_events) {
-  return Tracer::record(RuntimeState::of(runtime).scheduler(), length, max_events);
+  return record_events(RuntimeState::of(runtime).scheduler(), length, max_events);
 }
 
 void log_hogs(Runtime& runtime) { log_hogs(RuntimeState::of(runtime)); }

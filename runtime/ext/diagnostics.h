@@ -12,16 +12,16 @@
 
 #include <weft/runtime.h>
 
+#include "runtime/account/tenant_table.h"
+#include "runtime/account/tracer.h"
+#include "runtime/context/fiber_info.h"
+#include "runtime/context/signals.h"
+#include "runtime/context/spawn.h"
 #include "runtime/diag/cpu_profile.h"
 #include "runtime/diag/dump.h"
 #include "runtime/diag/hog_log.h"
 #include "runtime/diag/running_requests.h"
 #include "runtime/diag/stats.h"
-#include "runtime/sched/fiber_info.h"
-#include "runtime/sched/signals.h"
-#include "runtime/sched/spawn.h"
-#include "runtime/sched/tenant_table.h"
-#include "runtime/sched/tracer.h"
 #include "runtime/state/sizing.h"
 
 namespace weft::detail {

@@ -1,32 +1,34 @@
 #include "runtime/ext/request_context.h"
 
-#include "runtime/sched/section.h"
+#include <new>
+
+#include "runtime/base/section.h"
 
 namespace weft::detail {
 
 [[gnu::flatten]] void RequestContext::begin(const Request& request) noexcept {
-  Waiter& self = Waiter::current();
+  Fiber& self = *Worker::current()->fiber();
   outer_ = self.scope;
+  outer_job_ = self.job;
   client_ = request.client;
   const RuntimeSection section;
   scope_->begin(self, request.account, request.deadline, request.given_id, request.on_hang_up);
   scope_->keep_thread = request.keep_thread;
   scope_->crash_listener = request.crash_listener;
-  RequestUsage& usage = scope_->usage();
-  usage.arrived = request.queued_since;
-  usage.max_wait = request.max_wait;
-  begin_usage(usage, request.load);
+  scope_->job().begin(request.workload, request.queued_since);
+  Worker::current()->ledger().begin_job(scope_->job());
   if (client_) client_->record().set_hang_up_scope(scope_.get());
 }
 
-// Queueing before the tenant is known would refuse a quiet tenant for the sake of a noisy one. But if the
-// handlers name no tenant for some requests, and those pile up, there is no other place to stop them.
-Admission RequestContext::wait_to_start() noexcept {
-  RequestUsage& usage = scope_->usage();
-  const SchedulingGroup& group = usage.group();
-  const int piled_up = group.started() + group.overruns() + group.blocked;
-  if (usage.route->names_tenant_late && piled_up < 2 * FairQueue::kFewStarted) return Admission::kAdmitted;
-  return wait_for_admission(usage);
+void RequestContext::become_stream() noexcept {
+  Job& job = scope_->job();
+  try {
+    if (scope_->is_served_by(Waiter::current()))
+      continue_as_stream(job, find_stream_workload(scope_->name()));
+  } catch (const std::bad_alloc&) {
+    // It stays in its group.
+  }
+  job.flags.is_noted = true;
 }
 
 void RequestContext::cancel_helpers() noexcept {
@@ -39,11 +41,9 @@ void RequestContext::cancel_helpers() noexcept {
   end_program_code(self);
   scope_->finish(self, [this] {
     if (client_) client_->record().set_hang_up_scope(nullptr);
-    Worker::current()->end_request();
-    RequestUsage& usage = scope_->usage();
-    if (!usage.flags.is_timed.load(std::memory_order_relaxed)) return;
-    usage.note_finished();
-    if (TenantSlot* tenant = usage.tenant.exchange(nullptr)) tenant->release();
+    finish_job(scope_->job(), outer_job_, [this] {
+      return scope_->has_hung_up() || (scope_->deadline() != kNever && now() >= scope_->deadline());
+    });
   });
   self.scope = outer_;
 }

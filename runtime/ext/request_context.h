@@ -4,11 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/context/admission.h"
+#include "runtime/context/request_scope.h"
+#include "runtime/context/thread_ties.h"
 #include "runtime/ext/context.h"
+#include "runtime/ext/job.h"
 #include "runtime/ext/socket.h"
-#include "runtime/sched/admission.h"
-#include "runtime/sched/request_scope.h"
-#include "runtime/sched/thread_ties.h"
 
 namespace weft::detail {
 
@@ -28,11 +29,10 @@ class RequestContext {
     OnHangUp on_hang_up = OnHangUp::kIgnore;
     KeepThread keep_thread = KeepThread::kIfNeeded;
     CrashListener* crash_listener = nullptr;
-    /// From route_load().
-    RouteLoad& load;
-    /// Since when it has waited for the server, and for how long it may. With no limit it is never refused.
+    /// From find_workload().
+    Workload& workload;
+    /// Since when it has waited for the server.
     TimePoint queued_since;
-    const std::optional<Duration>& max_wait;
   };
 
   struct NamedTenant {
@@ -40,12 +40,6 @@ class RequestContext {
     std::string name;
     double weight = 1;
   };
-
-  /// What the calling fiber's runtime knows of the route with this name. It lasts as long as any context of
-  /// that runtime. Throws std::bad_alloc.
-  static RouteLoad& route_load(std::string_view name) {
-    return Worker::current()->scheduler().tenants().route(name);
-  }
 
   /// Call it before each begin(), always with the same parent. Throws std::bad_alloc.
   void prepare(const ContextHandle& parent) {
@@ -57,24 +51,25 @@ class RequestContext {
   void set_trace(const SpanContext& span, std::string_view state) { scope_->set_trace(span, state); }
   /// Charges the request to a tenant, until finish(). Throws std::bad_alloc.
   void set_tenant(std::string_view name, TenantWeight weight = {}) {
-    enter_tenant(scope_->usage(), name, weight);
+    enter_tenant(scope_->job(), *scope_->job().workload, name, weight);
   }
   /// The tenant that it is charged to now. Throws std::bad_alloc.
   NamedTenant tenant() const {
-    const TenantSlot* slot = scope_->usage().tenant;
+    const TenantSlot* slot = scope_->job().tenant();
     return slot ? NamedTenant{slot->name(), slot->weight} : NamedTenant{};
   }
-  /// Refuses the request, or waits until it may start. If its handler is going to make a weft::Tenant, it is
-  /// admitted for now, and that constructor decides.
+  /// Refuses the request, or waits until it may start.
   Admission admit() noexcept {
-    return needs_admission(scope_->usage()) ? wait_to_start() : Admission::kAdmitted;
+    Job& job = scope_->job();
+    return needs_admission(job) ? wait_for_admission(job, job.arrived) : Admission::kAdmitted;
   }
   /// The program's code runs from now until finish(). The caller may be on another thread afterwards.
   static void enter_program() noexcept { begin_program_code(*Worker::current()->fiber()); }
   /// Why admit(), or a weft::Tenant, has refused it.
-  RequestUsage::Refusal refusal() const noexcept { return scope_->usage().flags.refusal; }
-  /// For a request that stays open for long, whose total cost says nothing about the next.
-  void ignore_cost() noexcept { scope_->usage().flags.is_noted = true; }
+  Job::Refusal refusal() const noexcept { return scope_->job().flags.refusal; }
+  /// For a request that stays open for long, whose total cost says nothing about the next. It goes on in the
+  /// group of its route's streams, unless a helper calls this.
+  void become_stream() noexcept;
   /// Cancels the helpers, destroys the fiber's FiberLocals, and gives the fiber its earlier context back.
   void finish() noexcept;
   /// Does the first two of those now. The request's id stays in the fiber's log lines.
@@ -93,6 +88,7 @@ class RequestContext {
   void hang_up() noexcept {
     if (!has_ended()) scope_->hang_up();
   }
+  bool has_hung_up() const noexcept { return scope_->has_hung_up(); }
   OnHangUp on_hang_up() const noexcept { return scope_->on_hang_up(); }
   /// It also applies to a hang-up that has come already.
   void set_on_hang_up(OnHangUp action) noexcept { scope_->set_on_hang_up(action); }
@@ -111,7 +107,7 @@ class RequestContext {
   }
   /// The CPU time of its helpers. Runs that are too short to be timed are missing.
   Duration helpers_cpu_time() const noexcept {
-    return scope_->usage().helpers_cpu.load(std::memory_order_relaxed);
+    return scope_->job().helpers_cpu.load(std::memory_order_relaxed);
   }
 
   /// Whether any helper is still alive. It may be called at any time.
@@ -120,10 +116,9 @@ class RequestContext {
   bool join_helpers(TimePoint deadline) noexcept { return scope_->join_children(deadline); }
 
  private:
-  Admission wait_to_start() noexcept;
-
   Owned<RequestScope> scope_;
   Scope* outer_ = nullptr;
+  Job* outer_job_ = nullptr;
   Socket* client_ = nullptr;
 };
 

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <optional>
 
-#include "runtime/sched/request_timing.h"
-#include "runtime/sched/section.h"
+#include "runtime/account/request_timing.h"
+#include "runtime/base/section.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {
@@ -25,7 +25,7 @@ inline TimePoint recent_time() noexcept { return Worker::current()->recent_time(
 /// Charges the calling fiber's CPU time to `account`, until it next waits or hibernates.
 inline void charge_run_to(CpuAccount& account) noexcept {
   const RuntimeSection section;
-  Worker::current()->work_for(account);
+  Worker::current()->ledger().work_for(account);
 }
 
 /// Call it after the request's context has finished, and before anyone reads the final phases.
@@ -37,7 +37,7 @@ inline void stop_following() noexcept {
 /// The phases so far. For any thread, but exact only on the request's own fiber.
 inline Phases phases_so_far(const RequestTiming& timing) noexcept {
   const RuntimeSection section;
-  if (Worker* worker = Worker::current()) worker->charge_request();
+  if (Worker* worker = Worker::current()) worker->ledger().charge_job();
   return timing.read(now());
 }
 

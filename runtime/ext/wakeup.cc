@@ -1,6 +1,6 @@
 #include "runtime/ext/wakeup.h"
 
-#include "runtime/sched/section.h"
+#include "runtime/base/section.h"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 
 #include <weft/detail/lock.h>
 
-#include "runtime/sched/wait.h"
+#include "runtime/context/wait.h"
 
 namespace weft::detail {
 

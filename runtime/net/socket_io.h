@@ -8,8 +8,8 @@
 
 #include <weft/net.h>
 
+#include "runtime/context/poll_record.h"
 #include "runtime/net/address.h"
-#include "runtime/sched/poll_record.h"
 
 namespace weft::detail {
 

@@ -12,7 +12,7 @@ namespace weft::detail {
 /// Only that thread uses it, as user code.
 class BlockCache {
  public:
-  static constexpr std::size_t kBlockSize = 216;
+  static constexpr std::size_t kBlockSize = 232;
 
   BlockCache() noexcept = default;
   BlockCache(const BlockCache&) = delete;

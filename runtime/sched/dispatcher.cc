@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "runtime/sched/section.h"
-#include "runtime/sched/worker.h"
+#include "runtime/base/section.h"
+#include "runtime/sched/scheduler.h"
 
 namespace weft::detail {
 
@@ -38,6 +38,7 @@ void Dispatcher::resize(int procs) noexcept {
     while (idle_.take_processor()) {
     }
     procs_ = procs;
+    update_capacity(now());
     update_spare_threads();
     for (Processor& processor : scheduler_.processors() | std::views::reverse) {
       if (!processor.holder) make_idle(processor);
@@ -61,7 +62,7 @@ Event& Dispatcher::watch_idleness() noexcept {
 
 [[gnu::noinline]] void Dispatcher::wake() noexcept {
   std::atomic_thread_fence(
-      std::memory_order_seq_cst);  // Pairs with the one in Worker::start_turn_or_go_idle().
+      std::memory_order_seq_cst);  // Pairs with the one in Search::start_turn_or_go_idle().
   if (idle_.searching() != 0) return;
   if (!has_idle_processor()) {
     const bool fresh_work_waits = !scheduler_.global_queue().empty() || has_returning();
@@ -74,7 +75,7 @@ Event& Dispatcher::watch_idleness() noexcept {
   if (!idle_.post_wake_up()) wake_monitor();
 }
 
-Dispatcher::NextStep Dispatcher::assign(Worker& worker, bool work_seen) noexcept {
+Dispatcher::NextStep Dispatcher::assign(WorkerRecord& worker, bool work_seen) noexcept {
   const std::scoped_lock guard{lock_};
   if (stopping_) return NextStep::kExit;
   if (idle_.take_wake_up(worker, work_seen)) {
@@ -92,7 +93,7 @@ Dispatcher::NextStep Dispatcher::assign(Worker& worker, bool work_seen) noexcept
   return NextStep::kSleep;
 }
 
-void Dispatcher::stop_polling(Worker& worker, bool has_work) noexcept {
+void Dispatcher::stop_polling(WorkerRecord& worker, bool has_work) noexcept {
   const std::scoped_lock guard{lock_};
   if (Processor* processor = has_work ? take_for_fresh_work() : nullptr)
     hand_to(worker, *processor, ProcessorGrant::kFresh);
@@ -101,33 +102,33 @@ void Dispatcher::stop_polling(Worker& worker, bool has_work) noexcept {
 
 // Producers that saw this searcher woke nobody, and it takes only one fiber. So it wakes a worker for the
 // rest.
-void Dispatcher::stop_searching(Worker& worker) noexcept {
+void Dispatcher::stop_searching(WorkerRecord& worker) noexcept {
   idle_.stop_searching(worker);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (has_returning() || has_background() || worker.sees_work()) wake();
+  if (has_returning() || has_background() || scheduler_.has_stealable_work()) wake();
 }
 
-Fiber* Dispatcher::go_idle(Worker& worker) noexcept {
+Turn* Dispatcher::go_idle(WorkerRecord& worker) noexcept {
   const std::scoped_lock guard{lock_};
   idle_.stop_searching(worker);
-  Processor& processor = *worker.processor_;
+  Processor& processor = *worker.processor;
   const TimePoint time = processor.clock.load(std::memory_order_relaxed);
   if (preempt_pending_.size() > 0) background_.add_overlap(std::max(time - processor.granted_at, Duration{}));
 
   if (processor.id < procs() && has_returning()) {
     resume(*returning_.front(), take_from(worker), ProcessorGrant::kFresh);
   } else if (processor.id < procs() && may_resume_background(time)) {
-    if (Fiber* request = start_turn(worker, ProcessorGrant::kBackground, time)) return request;
+    if (Turn* turn = start_turn(worker, ProcessorGrant::kBackground, time)) return turn;
   }
-  if (worker.processor_) {
+  if (worker.processor) {
     make_idle(take_from(worker));
   } else {
-    worker.work_seen_ = has_idle_processor() && may_resume_background(time);
+    worker.has_seen_work = has_idle_processor() && may_resume_background(time);
   }
   return nullptr;
 }
 
-void Dispatcher::release(Worker& worker) noexcept {
+void Dispatcher::release(WorkerRecord& worker) noexcept {
   {
     const std::scoped_lock guard{lock_};
     idle_.stop_searching(worker);
@@ -146,15 +147,15 @@ bool Dispatcher::find_spare(bool has_used_locals) noexcept {
   return true;
 }
 
-void Dispatcher::pass_to_other_kind(Worker& worker, Fiber& fiber) noexcept {
-  std::unique_lock guard{lock_};
-  Worker* other = idle_.take_spare(!worker.marks().has_used_locals);
-  guard.unlock();
-  worker.enqueue(fiber, other ? Placement::kNext : Placement::kLast);
-  if (!other) return;
-  guard.lock();
-  hand_to(*other, take_from(worker), ProcessorGrant::kFresh);
-  lock_.set(other->unparked_);
+WorkerRecord* Dispatcher::take_spare(bool has_used_locals) noexcept {
+  const std::scoped_lock guard{lock_};
+  return idle_.take_spare(has_used_locals);
+}
+
+void Dispatcher::pass_processor(WorkerRecord& from, WorkerRecord& to) noexcept {
+  const std::scoped_lock guard{lock_};
+  hand_to(to, take_from(from), ProcessorGrant::kFresh);
+  lock_.set(to.unparked);
 }
 
 void Dispatcher::flush_idle_stacks() noexcept {
@@ -164,7 +165,7 @@ void Dispatcher::flush_idle_stacks() noexcept {
   }
 }
 
-bool Dispatcher::retire(Worker& worker) noexcept {
+bool Dispatcher::retire(WorkerRecord& worker) noexcept {
   const std::scoped_lock guard{lock_};
   return idle_.try_retire(worker, procs() + 1 + blocked_);
 }
@@ -198,7 +199,7 @@ void Dispatcher::update_spare_threads() noexcept {
 
 bool Dispatcher::sync_background_clocks() noexcept {
   const std::scoped_lock guard{lock_};
-  for (Worker* each = preempt_pending_.front(); each; each = each->list_next) each->thread_.cpu_time();
+  for (WorkerRecord* each = preempt_pending_.front(); each; each = each->list_next) each->thread.cpu_time();
   return background_turns_ + preempt_pending_.size() > 0;
 }
 
@@ -207,7 +208,7 @@ bool Dispatcher::let_monitor_sleep() noexcept {
   const bool was_busy = std::exchange(busy_since_check_, false);  // Waking it for each event would cost more.
   monitor_asleep_ = !was_busy && held_ == 0 && idle_.is_polling() && !has_returning() &&
                     preempt_pending_.size() == 0 &&
-                    (!has_background() || scheduler_.pacer().holds_background(now()));
+                    (has_background() ? scheduler_.pacer().holds_background(now()) : !has_unstarted());
   return monitor_asleep_;
 }
 
@@ -216,14 +217,15 @@ void Dispatcher::wake_monitor() noexcept {
   if (std::exchange(monitor_asleep_, false)) lock_.set(monitor_);
 }
 
-void Dispatcher::hand_to(Worker& worker, Processor& processor, ProcessorGrant grant) noexcept {
+void Dispatcher::hand_to(WorkerRecord& worker, Processor& processor, ProcessorGrant grant) noexcept {
   const TimePoint time = now();
-  worker.processor_ = &processor;
-  worker.lease_ = processor.lease.load(std::memory_order_relaxed) + 2;
-  processor.lease.store(worker.lease_, std::memory_order_relaxed);
+  worker.processor = &processor;
+  worker.ledger.move_to(processor);
+  worker.lease = processor.lease.load(std::memory_order_relaxed) + 2;
+  processor.lease.store(worker.lease, std::memory_order_relaxed);
   processor.holder.store(&worker, std::memory_order_release);
 
-  processor.running.store(worker.fiber_ != nullptr, std::memory_order_relaxed);
+  processor.running.store(worker.fiber != nullptr, std::memory_order_relaxed);
   processor.clock.store(time, std::memory_order_relaxed);
   processor.ticks_at_clock = processor.ticks + 1;
   processor.next_maintenance = processor.ticks + 1;
@@ -233,14 +235,14 @@ void Dispatcher::hand_to(Worker& worker, Processor& processor, ProcessorGrant gr
   wake_monitor();
 }
 
-void Dispatcher::set_grant(Worker& worker, ProcessorGrant grant, TimePoint now) noexcept {
-  Processor& processor = *worker.processor_;
+void Dispatcher::set_grant(WorkerRecord& worker, ProcessorGrant grant, TimePoint now) noexcept {
+  Processor& processor = *worker.processor;
   processor.grant.store(grant, std::memory_order_relaxed);
   processor.granted_at = now;
   if (grant == ProcessorGrant::kFresh) return;
   ++background_turns_;
   if (grant == ProcessorGrant::kBackground) ++evictable_;
-  worker.watch_quota(now);
+  watch_quota(worker, now);
 }
 
 Processor& Dispatcher::vacate(Processor& processor) noexcept {
@@ -256,9 +258,9 @@ Processor& Dispatcher::vacate(Processor& processor) noexcept {
   return processor;
 }
 
-Processor& Dispatcher::take_from(Worker& worker) noexcept {
-  Processor& processor = *std::exchange(worker.processor_, nullptr);
-  processor.lease.store(worker.lease_ + 2, std::memory_order_relaxed);
+Processor& Dispatcher::take_from(WorkerRecord& worker) noexcept {
+  Processor& processor = *std::exchange(worker.processor, nullptr);
+  processor.lease.store(worker.lease + 2, std::memory_order_relaxed);
   return vacate(processor);
 }
 

@@ -1,8 +1,8 @@
 // Pairs workers with processors, and parks and resumes the workers that keep a fiber without a processor. It
 // has two parts, which share its lock: IdleWorkers tracks the workers that have no fiber, and
-// BackgroundPolicy decides which preempted fiber runs next.
+// TurnPolicy decides which preempted fiber runs next.
 //
-// Terms (background_policy.h defines background fiber, fresh work and turn):
+// Terms (turn_policy.h defines background fiber, fresh work and turn):
 //
 //   grant       The terms on which a worker holds a processor: see ProcessorGrant.
 //   revoke      To take a processor from a worker that is in user code. The worker keeps its fiber.
@@ -25,8 +25,7 @@
 // | kBackground               | kActive                 | its turn starts                                   |
 // | kBackground, kReturning   | kPreemptPending         | release_signal_parked(): the runtime has stalled  |
 //
-// A turn may also go to a request that waits to start. The worker then keeps its processor, and wakes that
-// fiber.
+// A turn may also go to a fiber that has no thread. The worker then keeps its processor, and runs that fiber.
 //
 // Two rules keep a parked thread from holding a lock for ever, whatever the policy says. The likely owner of
 // a lock that another thread is blocked on gets the next turn (favour_lock_owner()). And if the runtime
@@ -43,25 +42,16 @@
 #include <optional>
 
 #include "runtime/base/futex.h"
-#include "runtime/sched/background_policy.h"
+#include "runtime/base/section.h"
+#include "runtime/policy/turn_policy.h"
 #include "runtime/sched/idle_workers.h"
 #include "runtime/sched/processor.h"
-#include "runtime/sched/section.h"
 #include "runtime/sched/waking_lock.h"
 #include "runtime/sched/worker_list.h"
 
 namespace weft::detail {
 
 class Scheduler;
-
-enum class WorkerState : std::uint8_t {
-  kActive,          ///< Holds a processor, polls, or is about to ask for a processor.
-  kSpare,           ///< Asleep, with no fiber.
-  kReturning,       ///< Parked with a fresh fiber, and waiting for the next processor.
-  kBackground,      ///< Parked with a background fiber, in the BackgroundPolicy's queue.
-  kPreemptPending,  ///< Lost its processor while computing, and runs on until the signal stops it.
-  kBlocked,         ///< Lost its processor in a blocking call.
-};
 
 /// The dispatcher's gauges and totals at one moment.
 struct WorkerCounts {
@@ -99,6 +89,7 @@ class Dispatcher {
   bool has_idle_processor() const noexcept { return idle_.idle_processors() > 0; }
   bool has_returning() const noexcept { return returning_.size() > 0; }
   bool has_background() const noexcept { return background_.has_entries(); }
+  bool has_unstarted() const noexcept { return background_.has_unstarted(); }
   bool is_background_due(TimePoint now) const noexcept { return background_.is_turn_due(now); }
   /// How many more threads fibers may hold before those that are kept for fresh work are needed. It may be
   /// negative.
@@ -109,7 +100,7 @@ class Dispatcher {
   }
   bool is_stopping() const noexcept { return stopping_.load(); }
   WorkerCounts counts() noexcept;
-  WorkerState state_of(const Worker& worker) noexcept;
+  WorkerState state_of(const WorkerRecord& worker) noexcept;
 
   void resize(int procs) noexcept;
   /// Ends the workers, the monitor and the housekeeper. No fiber may be left.
@@ -122,25 +113,24 @@ class Dispatcher {
   /// Call it after publishing work. Wakes a worker, unless one is searching or no processor is available.
   void wake() noexcept;
   /// Tells a worker without a processor what to do next. With kSearch, the worker has been given a processor.
-  NextStep assign(Worker& worker, bool work_seen) noexcept;
+  NextStep assign(WorkerRecord& worker, bool work_seen) noexcept;
   /// Ends the worker's sleep in the poller. If it has work, gives it a processor when one is available.
-  void stop_polling(Worker& worker, bool has_work) noexcept;
+  void stop_polling(WorkerRecord& worker, bool has_work) noexcept;
   /// False if enough workers are searching.
-  bool start_searching(Worker& worker) noexcept { return idle_.try_start_searching(worker, procs()); }
-  void stop_searching(Worker& worker) noexcept;
+  bool start_searching(WorkerRecord& worker) noexcept { return idle_.try_start_searching(worker, procs()); }
+  void stop_searching(WorkerRecord& worker) noexcept;
   /// The worker found no fiber. Its processor goes to a parked worker, or to the idle list. But if the next
-  /// turn is that of a request that waits to start, the worker keeps it, and must wake the fiber that is
-  /// returned.
-  Fiber* go_idle(Worker& worker) noexcept;
+  /// turn is that of a fiber without a thread, the worker keeps it, and must pass the result to let_go().
+  Turn* go_idle(WorkerRecord& worker) noexcept;
   /// Gives up a processor that resize() has retired.
-  void release(Worker& worker) noexcept;
+  void release(WorkerRecord& worker) noexcept;
   /// Whether a spare worker of this kind is there, or is being started.
   bool find_spare(bool has_used_locals) noexcept;
-  /// Queues the fiber, which has just left the worker. If there is a spare worker of the other kind, that
-  /// gets the processor, and runs the fiber next.
-  void pass_to_other_kind(Worker& worker, Fiber& fiber) noexcept;
+  /// A spare worker of this kind, or null. The caller must give it a processor with pass_processor().
+  WorkerRecord* take_spare(bool has_used_locals) noexcept;
+  void pass_processor(WorkerRecord& from, WorkerRecord& to) noexcept;
   /// For a spare worker that has slept for a long time. True if its thread should end.
-  bool retire(Worker& worker) noexcept;
+  bool retire(WorkerRecord& worker) noexcept;
 
   // --- For the housekeeper, which starts the threads. See IdleWorkers. ---
 
@@ -152,48 +142,47 @@ class Dispatcher {
   /// How many more threads the system allows now, if it sets a limit.
   void set_threads_left(std::optional<int> left) noexcept;
 
-  // --- For requests that wait to start (admission.cc) ---
+  // --- Turns (dispatcher_turns.cc) ---
 
-  /// Queues the calling fiber's entry and opens its ticket, if `accepts(queue, has_to_wait)` under the lock.
-  template <class Accepts>
-  bool join_queue(QueueEntry& entry, Accepts accepts) noexcept {
+  /// An unstarted job's fiber calls it itself, and it opens the ticket. Any other must have left its worker.
+  void join_queue(Turn& turn, TimePoint now) noexcept;
+  /// Calls `change(queue)` under the lock.
+  template <class Change>
+  void change_queue(TimePoint now, Change change) noexcept {
     const Critical critical{lock_};
-    if (!accepts(background_.queue(), has_background() || !has_room_for_background())) return false;
-    entry.ticket = entry.fiber->open();
-    background_.add(entry);
-    wake_monitor();
-    return true;
+    background_.change_queue(now, change);
   }
-  /// For a fiber that has given up its ticket.
-  void leave_queue(QueueEntry& entry) noexcept;
-  template <class Function>
-  auto under_lock(Function function) noexcept {
-    const Critical critical{lock_};
-    return function();
-  }
+  /// Makes the fiber runnable. The turn is gone afterwards.
+  static void let_go(Turn& turn) noexcept;
   /// Makes the worker's present run a turn.
-  void begin_turn(Worker& worker, ProcessorGrant grant) noexcept;
+  void begin_turn(WorkerRecord& worker, ProcessorGrant grant) noexcept;
+
+  void end_background_turn(Processor& processor) noexcept;
+  /// Starts a guaranteed turn, if one is due, as go_idle() starts an ordinary one.
+  Turn* start_guaranteed_turn(WorkerRecord& worker, TimePoint now) noexcept;
+  /// For the monitor: FairQueue::review().
+  void review_queue(TimePoint now) noexcept;
 
   // --- For workers with a fiber (dispatcher_parking.cc) ---
 
   /// Gives up the processor, and parks until the worker is granted another.
-  void yield_processor(Worker& worker, Parked how) noexcept;
+  void yield_processor(WorkerRecord& worker, Parked how) noexcept;
   /// Parks a worker that has no processor until it is granted one. In a signal handler, both of these may
   /// return without a processor: see release_signal_parked().
-  void park_until_granted(Worker& worker, Parked how) noexcept;
+  void park_until_granted(WorkerRecord& worker, Parked how) noexcept;
   /// Gives up the processor, in order to block.
-  void block(Worker& worker) noexcept;
+  void block(WorkerRecord& worker) noexcept;
   /// The same, but returns false if no thread would be left to run the fiber that the caller waits for.
-  bool block_unless_last(Worker& worker) noexcept;
+  bool block_unless_last(WorkerRecord& worker) noexcept;
   /// Whether a worker that lost its processor has used up a slice.
-  bool is_hog(Worker& worker) noexcept;
-  void end_background_turn(Processor& processor) noexcept;
+  bool is_hog(WorkerRecord& worker) noexcept;
   /// Priority inheritance: schedules a background fiber that holds a Mutex as fresh work, once.
   void boost(Fiber& fiber) noexcept;
   /// Passes the worker's processor to a returning worker. False if there is none.
-  bool resume_returning(Worker& worker) noexcept;
-  /// Starts a guaranteed turn, if one is due, as go_idle() starts an ordinary one.
-  Fiber* start_guaranteed_turn(Worker& worker, TimePoint now) noexcept;
+  bool resume_returning(WorkerRecord& worker) noexcept;
+  /// For whoever starts the worker's turn. Has the thread interrupted at the tick at which the pacer wants it
+  /// to end.
+  void watch_quota(WorkerRecord& worker, TimePoint now) noexcept;
 
   // --- For the monitor ---
 
@@ -219,37 +208,38 @@ class Dispatcher {
   /// there are processors.
   void release_signal_parked(TimePoint now) noexcept;
   /// A worker that the signal should have stopped by now, or null. Pass it to resolve_overdue_preemption().
-  Worker* overdue_preemption(TimePoint now) noexcept;
+  WorkerRecord* overdue_preemption(TimePoint now) noexcept;
   /// A worker that only waits for a CPU or for the signal stays in kPreemptPending. Any other becomes
   /// kBlocked, which makes room for another turn.
-  void resolve_overdue_preemption(Worker& worker, bool is_runnable, Duration cpu_time,
+  void resolve_overdue_preemption(WorkerRecord& worker, bool is_runnable, Duration cpu_time,
                                   TimePoint now) noexcept;
 
  private:
   // These need the lock.
   Processor* take_for_fresh_work() noexcept;
-  void hand_to(Worker& worker, Processor& processor, ProcessorGrant grant) noexcept;
+  void hand_to(WorkerRecord& worker, Processor& processor, ProcessorGrant grant) noexcept;
   Processor& vacate(Processor& processor) noexcept;
-  Processor& take_from(Worker& worker) noexcept;
+  Processor& take_from(WorkerRecord& worker) noexcept;
   void make_idle(Processor& processor) noexcept;
   void wake_monitor() noexcept;
-  void set_state(Worker& worker, WorkerState state) noexcept;
-  void mark_preempt_pending(Worker& worker, TimePoint now) noexcept;
-  void queue_for_processor(Worker& worker, Parked how) noexcept;
-  void resume(Worker& parked, Processor& processor, ProcessorGrant grant) noexcept;
+  void set_state(WorkerRecord& worker, WorkerState state) noexcept;
+  void mark_preempt_pending(WorkerRecord& worker, TimePoint now) noexcept;
+  void queue_for_processor(WorkerRecord& worker, Parked how) noexcept;
+  void resume(WorkerRecord& parked, Processor& processor, ProcessorGrant grant) noexcept;
   bool resume_any(Processor& processor, TimePoint now) noexcept;
-  QueueEntry* take_next_turn(TimePoint now, bool may_start) noexcept;
-  Fiber* start_turn(Worker& worker, ProcessorGrant grant, TimePoint now) noexcept;
-  Fiber* start_turn_on_idle_processor() noexcept;
-  void finish_parking(Worker& worker, Fiber* request) noexcept;
-  void set_grant(Worker& worker, ProcessorGrant grant, TimePoint now) noexcept;
-  void count_blocked(Worker& worker, int change) noexcept;
+  WorkerRecord* take_lock_owners_turn() noexcept;
+  Turn* take_next_turn(TimePoint now) noexcept;
+  Turn* start_turn(WorkerRecord& worker, ProcessorGrant grant, TimePoint now) noexcept;
+  Turn* start_turn_on_idle_processor() noexcept;
+  void finish_parking(WorkerRecord& worker, Turn* turn) noexcept;
+  void set_grant(WorkerRecord& worker, ProcessorGrant grant, TimePoint now) noexcept;
   void update_spare_threads() noexcept;
+  void update_capacity(TimePoint now) noexcept;
   bool may_resume_background(TimePoint now) const noexcept;
   bool has_room_for_background() const noexcept;
   bool revoke(Processor& processor, std::uint64_t lease, Loss loss) noexcept;
-  void favour_lock_owner(Worker& blocked, bool is_fresh, pid_t owner) noexcept;
-  Worker* parked_lock_owner() const noexcept;
+  void favour_lock_owner(WorkerRecord& blocked, bool is_fresh, pid_t owner) noexcept;
+  WorkerRecord* parked_lock_owner() const noexcept;
   void end_turn(Processor& processor) noexcept;
 
   Scheduler& scheduler_;
@@ -265,7 +255,7 @@ class Dispatcher {
   WorkerList parked_;  // In kBackground, in the order in which they parked.
   std::atomic<int> spare_threads_{0};
   std::atomic<bool> has_only_last_threads_{false};
-  BackgroundPolicy background_;
+  TurnPolicy background_;
   IdleWorkers idle_;
 
   int held_ = 0;              // Processors that have a worker.

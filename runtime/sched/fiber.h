@@ -6,17 +6,19 @@
 #include <source_location>
 #include <utility>
 
+#include "runtime/account/ledger.h"
 #include "runtime/sched/waiter.h"
 
 namespace weft::detail {
 
-class RequestTiming;
 class Scheduler;
-class Worker;
 struct Stack;
+struct WorkerRecord;
 
 /// A task with an identity. It has a stack only from when it starts to run until it exits or hibernates.
-class Fiber : public Waiter {
+///
+/// The methods that put it in a context are defined there, in context/fiber_home.cc.
+class Fiber : public Waiter, public Payer {
  public:
   enum class Then {
     kExit,       ///< The runtime deletes it, later and on any thread.
@@ -30,6 +32,9 @@ class Fiber : public Waiter {
 
   /// The group that waits for it, if any.
   virtual const Scope* joined_in() const noexcept { return nullptr; }
+
+  /// Whether a fiber is joining its home. It is runtime code, for a fiber that has not begun to run.
+  virtual bool is_awaited() const noexcept { return false; }
 
   /// For the dump: the route that a hibernating fiber serves, or null. It is runtime code.
   virtual const char* hibernates_for() const noexcept { return nullptr; }
@@ -49,10 +54,6 @@ class Fiber : public Waiter {
   /// quickly.
   bool is_on_reserve_stack() const noexcept;
 
-  /// That of the request which it serves, unless it is only a helper. Null otherwise.
-  RequestTiming* timing() const noexcept { return timing_.load(std::memory_order_acquire); }
-  void set_timing(RequestTiming* timing) noexcept { timing_.store(timing, std::memory_order_release); }
-
   /// A daemon is meant to live on, so it counts as neither an orphan nor a leak. Set before start().
   bool daemon = false;
   /// A fresh fiber waits for a Mutex that this one holds.
@@ -69,7 +70,7 @@ class Fiber : public Waiter {
   TimePoint ready_since = kLongAgo;  // Set for the sample that measures scheduling latency.
 
   /// The worker that it keeps while it is in the background.
-  std::atomic<Worker*> background_worker{nullptr};
+  std::atomic<WorkerRecord*> background_worker{nullptr};
 
  protected:
   explicit Fiber(std::source_location spawn_site) noexcept : Waiter(true), spawn_site_(spawn_site) {}
@@ -84,7 +85,6 @@ class Fiber : public Waiter {
   Scope& remove_from_scope() noexcept;
 
   Scheduler* scheduler_ = nullptr;
-  std::atomic<RequestTiming*> timing_{nullptr};
   std::uint64_t id_ = 0;
   std::uint64_t parent_id_ = 0;
   std::source_location spawn_site_;

@@ -1,7 +1,5 @@
 #include "runtime/sched/idle_workers.h"
 
-#include "runtime/sched/worker.h"
-
 namespace weft::detail {
 
 namespace {
@@ -16,16 +14,16 @@ bool IdleWorkers::try_reserve_wake_up() noexcept {
   return searching_.compare_exchange_strong(nobody, 1);
 }
 
-bool IdleWorkers::try_start_searching(Worker& worker, int procs) noexcept {
+bool IdleWorkers::try_start_searching(WorkerRecord& worker, int procs) noexcept {
   const int busy = procs - idle_processors();
   if (procs == 1 || 2 * searching() >= busy) return false;
   ++searching_;
-  worker.searching_ = true;
+  worker.is_searching = true;
   return true;
 }
 
-void IdleWorkers::stop_searching(Worker& worker) noexcept {
-  if (std::exchange(worker.searching_, false)) --searching_;
+void IdleWorkers::stop_searching(WorkerRecord& worker) noexcept {
+  if (std::exchange(worker.is_searching, false)) --searching_;
 }
 
 void IdleWorkers::add_processor(Processor& processor) noexcept {
@@ -41,7 +39,7 @@ Processor* IdleWorkers::take_processor() noexcept {
 
 bool IdleWorkers::post_wake_up() noexcept {
   wake_pending_ = true;
-  if (Worker* worker = spare_[has_spare(wanted_kind_) ? wanted_kind_ : !wanted_kind_].back()) {
+  if (WorkerRecord* worker = spare_[has_spare(wanted_kind_) ? wanted_kind_ : !wanted_kind_].back()) {
     wake_spare(*worker);
     return true;
   }
@@ -59,10 +57,10 @@ bool IdleWorkers::post_wake_up() noexcept {
   return false;
 }
 
-bool IdleWorkers::take_wake_up(Worker& worker, bool work_seen) noexcept {
+bool IdleWorkers::take_wake_up(WorkerRecord& worker, bool work_seen) noexcept {
   if (!wake_pending_ && !work_seen) return false;
   if (!std::exchange(wake_pending_, false)) ++searching_;
-  worker.searching_ = true;
+  worker.is_searching = true;
   wake_since_ = {};
   return true;
 }
@@ -71,18 +69,18 @@ bool IdleWorkers::is_wake_up_overdue(TimePoint now) const noexcept {
   return wake_pending_ && wake_since_ != TimePoint{} && now - wake_since_ > kWorkerOverdue;
 }
 
-void IdleWorkers::stop_polling(Worker& worker) noexcept {
+void IdleWorkers::stop_polling(WorkerRecord& worker) noexcept {
   polling_ = false;
-  if (worker.processor() && std::exchange(wake_pending_, false)) worker.searching_ = true;
+  if (worker.processor && std::exchange(wake_pending_, false)) worker.is_searching = true;
 }
 
-void IdleWorkers::add_spare(Worker& worker) noexcept {
-  worker.state_ = WorkerState::kSpare;
-  spare_[worker.marks().has_used_locals].push(worker);
+void IdleWorkers::add_spare(WorkerRecord& worker) noexcept {
+  worker.state = WorkerState::kSpare;
+  spare_[worker.marks.has_used_locals].push(worker);
 }
 
-Worker* IdleWorkers::take_spare(bool has_used_locals) noexcept {
-  Worker* worker = spare_[wanted_kind_ = has_used_locals].back();
+WorkerRecord* IdleWorkers::take_spare(bool has_used_locals) noexcept {
+  WorkerRecord* worker = spare_[wanted_kind_ = has_used_locals].back();
   if (worker) remove_spare(*worker);
   return worker;
 }
@@ -95,18 +93,18 @@ void IdleWorkers::request_thread() noexcept {
   lock_.set(housekeeper_);
 }
 
-void IdleWorkers::remove_spare(Worker& worker) noexcept {
-  spare_[worker.marks().has_used_locals].remove(worker);
-  worker.state_ = WorkerState::kActive;
+void IdleWorkers::remove_spare(WorkerRecord& worker) noexcept {
+  spare_[worker.marks.has_used_locals].remove(worker);
+  worker.state = WorkerState::kActive;
 }
 
-void IdleWorkers::wake_spare(Worker& worker) noexcept {
+void IdleWorkers::wake_spare(WorkerRecord& worker) noexcept {
   remove_spare(worker);
-  lock_.set(worker.unparked_);
+  lock_.set(worker.unparked);
 }
 
-bool IdleWorkers::try_retire(Worker& worker, int threads_needed) noexcept {
-  if (worker.state_ != WorkerState::kSpare || threads_ <= threads_needed) return false;
+bool IdleWorkers::try_retire(WorkerRecord& worker, int threads_needed) noexcept {
+  if (worker.state != WorkerState::kSpare || threads_ <= threads_needed) return false;
   remove_spare(worker);
   --threads_;
   return true;
@@ -114,7 +112,7 @@ bool IdleWorkers::try_retire(Worker& worker, int threads_needed) noexcept {
 
 void IdleWorkers::stop() noexcept {
   for (const WorkerList& list : spare_) {
-    while (Worker* worker = list.front()) wake_spare(*worker);
+    while (WorkerRecord* worker = list.front()) wake_spare(*worker);
   }
   lock_.interrupt(poller_);
   lock_.set(housekeeper_);

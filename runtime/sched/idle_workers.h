@@ -39,7 +39,7 @@
 #include <utility>
 
 #include "runtime/base/futex.h"
-#include "runtime/sched/poller.h"
+#include "runtime/poll/poller.h"
 #include "runtime/sched/processor.h"
 #include "runtime/sched/waking_lock.h"
 #include "runtime/sched/worker_list.h"
@@ -60,9 +60,9 @@ class IdleWorkers {
   /// False if a worker is searching or a wake-up is pending. Otherwise the caller must call post_wake_up().
   bool try_reserve_wake_up() noexcept;
   /// False if half of the busy processors are already searching: spinning uses up a CPU quota.
-  bool try_start_searching(Worker& worker, int procs) noexcept;
+  bool try_start_searching(WorkerRecord& worker, int procs) noexcept;
   /// Does nothing if the worker is not searching.
-  void stop_searching(Worker& worker) noexcept;
+  void stop_searching(WorkerRecord& worker) noexcept;
   bool has_spare(bool has_used_locals) const noexcept { return spare_[has_used_locals].size() > 0; }
   /// Set when the housekeeper should call take_thread_request(), or stop.
   Event& housekeeper_event() noexcept { return housekeeper_; }
@@ -76,7 +76,7 @@ class IdleWorkers {
   /// Wakes a spare worker, or else the polling one. If there is neither, asks for a thread and returns false.
   bool post_wake_up() noexcept;
   /// Makes the worker a searcher if a wake-up is pending or it has itself seen work. False otherwise.
-  bool take_wake_up(Worker& worker, bool work_seen) noexcept;
+  bool take_wake_up(WorkerRecord& worker, bool work_seen) noexcept;
   bool is_wake_up_pending() const noexcept { return wake_pending_; }
   /// Whether the pending wake-up has waited for a thread for longer than a new thread takes to start.
   bool is_wake_up_overdue(TimePoint now) const noexcept;
@@ -84,18 +84,18 @@ class IdleWorkers {
   bool is_polling() const noexcept { return polling_; }
   bool try_start_polling() noexcept { return !std::exchange(polling_, true); }
   /// A worker that has been given a processor also takes the pending wake-up, which interrupted its poll.
-  void stop_polling(Worker& worker) noexcept;
+  void stop_polling(WorkerRecord& worker) noexcept;
 
   /// The number of spare workers, plus the polling one.
   int sleeping() const noexcept { return spare_[0].size() + spare_[1].size() + (polling_ ? 1 : 0); }
-  void add_spare(Worker& worker) noexcept;
+  void add_spare(WorkerRecord& worker) noexcept;
   /// A spare worker of that kind, which the caller must give a processor and wake, or null.
-  Worker* take_spare(bool has_used_locals) noexcept;
+  WorkerRecord* take_spare(bool has_used_locals) noexcept;
   /// Asks for one more thread, unless one is on its way.
   void request_thread() noexcept;
   /// True if the worker is still spare and more than `threads_needed` threads exist. Its thread must then
   /// end.
-  bool try_retire(Worker& worker, int threads_needed) noexcept;
+  bool try_retire(WorkerRecord& worker, int threads_needed) noexcept;
   /// Wakes every sleeping worker and the housekeeper.
   void stop() noexcept;
 
@@ -107,8 +107,8 @@ class IdleWorkers {
   void thread_failed() noexcept;
 
  private:
-  void remove_spare(Worker& worker) noexcept;
-  void wake_spare(Worker& worker) noexcept;
+  void remove_spare(WorkerRecord& worker) noexcept;
+  void wake_spare(WorkerRecord& worker) noexcept;
 
   WakingLock& lock_;  // The dispatcher's.
   Poller& poller_;

@@ -3,8 +3,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "runtime/sched/worker.h"
-
 namespace weft::detail {
 namespace {
 
@@ -45,11 +43,13 @@ void Monitor::check() noexcept {
   pace();
   stand_in_for_poller();
   for (Processor& processor : scheduler_.processors()) inspect(processor);
-  while (Worker* worker = dispatcher_.overdue_preemption(now_)) {
-    const auto activity = worker->thread().activity();
-    dispatcher_.resolve_overdue_preemption(*worker, activity && !activity->blocked,
-                                           worker->thread().cpu_time(), now_);
+  while (WorkerRecord* worker = dispatcher_.overdue_preemption(now_)) {
+    const auto activity = worker->thread.activity();
+    dispatcher_.resolve_overdue_preemption(*worker, activity && !activity->blocked, worker->thread.cpu_time(),
+                                           now_);
   }
+  if (dispatcher_.has_unstarted() && now_ - last_review_ >= kCalmInterval / 2)
+    dispatcher_.review_queue(last_review_ = now_);
   dispatcher_.resume_overdue(now_);
   check_progress();
   const bool awaits_turn = dispatcher_.has_background() && dispatcher_.has_idle_processor() &&
@@ -73,7 +73,7 @@ void Monitor::pace() noexcept {
   if (!pacer.is_on()) return pacer.update({now_, {}});
   // The process's clock lags by up to a tick for each running thread. Reading theirs brings it up to date.
   for (const Processor& processor : scheduler_.processors()) {
-    if (Worker* worker = processor.holder.load(std::memory_order_acquire)) worker->thread().cpu_time();
+    if (WorkerRecord* worker = processor.holder.load(std::memory_order_acquire)) worker->thread.cpu_time();
   }
   const bool is_running = dispatcher_.sync_background_clocks();
   if (Tracer& tracer = scheduler_.tracer();
@@ -99,7 +99,7 @@ void Monitor::stand_in_for_poller() noexcept {
 
 void Monitor::inspect(Processor& processor) noexcept {
   const std::uint64_t lease = processor.lease.load(std::memory_order_acquire) | Processor::kInUserCode;
-  Worker* worker = processor.holder.load(std::memory_order_acquire);
+  WorkerRecord* worker = processor.holder.load(std::memory_order_acquire);
   if (!worker || !processor.running.load(std::memory_order_relaxed)) return;
 
   ObservedRun& observed = runs_[processor.id];
@@ -110,7 +110,7 @@ void Monitor::inspect(Processor& processor) noexcept {
   if (now_ - observed.since < std::min(backoff_ / 2, kSuspiciousRun)) return;
 
   if (processor.runnable() > 0 || !scheduler_.global_queue().empty()) dispatcher_.wake();
-  if (const auto loss = find_block(worker->thread(), observed)) {
+  if (const auto loss = find_block(worker->thread, observed)) {
     take_away(processor, observed, *loss);
   } else if (scheduler_.options().preemption) {
     end_slice_if_due(processor, observed);

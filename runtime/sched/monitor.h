@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <optional>
 
+#include "runtime/account/thread_probe.h"
 #include "runtime/sched/scheduler.h"
-#include "runtime/sched/thread_probe.h"
 
 namespace weft::detail {
 
 /// The thread that detects fibers that block or compute past their slice, like Go's sysmon. It also drives
-/// the pacer.
+/// the pacer, and the rules of the fair queue that depend on time.
 ///
 /// It checks often only while a run is long or workers are parked, and sleeps while the runtime is idle. It
 /// is runtime code, and waits for no other thread except on a runtime lock.
@@ -49,6 +49,7 @@ class Monitor {
 
   TimePoint now_{};
   TimePoint last_check_{};
+  TimePoint last_review_{};
   Duration interval_{};  // Until the next check.
   Duration backoff_;     // Short after a hand-off, since blocking calls come in bursts.
   bool awaited_turn_ = false;

@@ -10,18 +10,14 @@
 #include <weft/runtime.h>
 
 #include "runtime/base/counter.h"
+#include "runtime/poll/timer_queue.h"
 #include "runtime/sched/fiber.h"
 #include "runtime/sched/run_queue.h"
-#include "runtime/sched/timer_queue.h"
 #include "runtime/stack/stack_pool.h"
 
 namespace weft::detail {
 
 inline constexpr std::size_t kCacheLine = 64;
-
-/// How long a fiber may keep its processor while other work waits, and while none does.
-inline constexpr Duration kSlice = 1ms;
-inline constexpr Duration kLongSlice = 10ms;
 
 inline constexpr auto kLatencyBounds =
     std::to_array<Duration>({1us, 2500ns, 5us,  10us, 25us,  50us,  100us, 250us, 500us,  1ms, 2500us,
@@ -62,17 +58,15 @@ enum class ProcessorGrant : std::uint8_t {
 };
 
 /// The right to run fibers, with the queues and caches that go with it.
-struct alignas(kCacheLine) Processor : ListNode<Processor> {
+struct alignas(kCacheLine) Processor : ProcessorClock, ListNode<Processor> {
   /// In `lease`, set while the holder is in user code.
   static constexpr std::uint64_t kInUserCode = 1;
 
-  explicit Processor(int number) noexcept : id(number) {}
+  explicit Processor(int number) noexcept : ProcessorClock{number} {}
 
   std::uint32_t runnable() const noexcept {
     return queue.size() + (run_next.load(std::memory_order_relaxed) ? 1 : 0);
   }
-
-  const int id;
 
   /// Who may use the processor. Each run of a fiber has an even number of its own, N.
   ///
@@ -83,12 +77,11 @@ struct alignas(kCacheLine) Processor : ListNode<Processor> {
   /// Numbers only grow, so a worker that has lost it always finds out. spec/lease.pml checks this.
   std::atomic<std::uint64_t> lease{0};
 
-  // The holder writes these; the monitor reads them.
-  std::atomic<bool> running{false};  // The holder is running a fiber, not searching for one.
-  std::atomic<TimePoint> clock{};    // When the holder last read the clock.
+  /// The holder is running a fiber, not searching for one. It writes this, and the monitor reads it.
+  std::atomic<bool> running{false};
 
   // Written under the dispatcher's lock.
-  std::atomic<Worker*> holder{nullptr};
+  std::atomic<WorkerRecord*> holder{nullptr};
   std::atomic<ProcessorGrant> grant{ProcessorGrant::kFresh};
   TimePoint granted_at{};
   std::atomic<TimePoint> held_since{kNever};
@@ -106,7 +99,8 @@ struct alignas(kCacheLine) Processor : ListNode<Processor> {
   bool follows_join = false;         // Its last fiber waits for children, or was such a child.
   bool took_global = false;          // The last fiber came from the global queue.
   TimePoint backlog_since = kNever;  // About when the queues were last empty.
-  Duration mean_run = kSlice;        // A moving average of the length of a run.
+  TimePoint backlog_shared_at{};
+  Duration mean_run = kSlice;  // A moving average of the length of a run.
   std::uint64_t next_id = 0;
   std::uint64_t last_id = 0;
   StackCache stacks;

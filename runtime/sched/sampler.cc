@@ -28,11 +28,10 @@ CpuSample sample_this_thread(const void* context) noexcept {
   const Fiber* fiber = worker ? worker->fiber() : nullptr;
   const Stack* stack = fiber ? fiber->stack : nullptr;
   if (!stack) return {.stack = CallStack::interrupted(context, {})};
-  // Between two fibers, the worker's usage may be that of a request which is gone.
-  const RequestUsage* usage = worker->is_in_user_code() ? worker->usage() : nullptr;
+  const Job* job = worker->is_in_user_code() ? fiber->job : nullptr;
   return {.stack = CallStack::interrupted(context, stack->memory),
-          .account = worker->meter().account(),
-          .tenant = usage ? usage->tenant.load() : nullptr,
+          .account = worker->ledger().meter().account(),
+          .tenant = job ? job->tenant() : nullptr,
           .is_on_fiber = true};
 }
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "runtime/sched/call_stack.h"
+#include "runtime/account/call_stack.h"
 
 namespace weft::detail {
 

@@ -95,6 +95,14 @@ TimePoint Scheduler::next_timer() const noexcept {
   return next;
 }
 
+bool Scheduler::has_stealable_work() const noexcept {
+  const auto is_stealable = [](const Processor& processor) {
+    return (processor.holder.load(std::memory_order_relaxed) ? processor.queue.size()
+                                                             : processor.runnable()) > 0;
+  };
+  return !global_queue_.empty() || std::ranges::any_of(processors(), is_stealable);
+}
+
 std::uint64_t Scheduler::total(Count what) noexcept {
   std::uint64_t sum = outside_counts_[what].value();
   for (Processor& processor : processors()) sum += processor.counts[what].value();

@@ -4,7 +4,7 @@
 //   Worker     (M)  a thread
 //   Processor  (P)  the right to run fibers, with its run queue, timers and stack cache
 //
-// A worker that holds a processor finds fibers and runs them (search.cc, worker.cc). The Dispatcher pairs
+// A worker that holds a processor finds fibers and runs them (search.h, worker.h). The Dispatcher pairs
 // workers with processors. The Monitor takes a processor from a fiber that blocks or computes, and the fiber
 // stays on its thread (preemption.cc): switching fibers in a signal handler would break malloc, std::mutex
 // and thread_local. docs/scheduler.md tells the whole story.
@@ -22,24 +22,24 @@
 
 #include <weft/runtime.h>
 
+#include "runtime/account/call_stack.h"
+#include "runtime/account/tenant_table.h"
+#include "runtime/account/tracer.h"
+#include "runtime/policy/pacer.h"
+#include "runtime/poll/poller.h"
 #include "runtime/sched/blocking_executor.h"
-#include "runtime/sched/call_stack.h"
 #include "runtime/sched/dispatcher.h"
 #include "runtime/sched/global_queue.h"
-#include "runtime/sched/pacer.h"
-#include "runtime/sched/poller.h"
 #include "runtime/sched/processor.h"
-#include "runtime/sched/tenant_table.h"
 #include "runtime/sched/thread_locals.h"
-#include "runtime/sched/tracer.h"
 #include "runtime/stack/stack_pool.h"
 
 namespace weft::detail {
 
-/// The requests that wait to start, which are in no run queue. Any thread may read and write it.
+/// The jobs that wait to start, which are in no run queue. Any thread may read and write it.
 struct AdmissionCounts {
   std::atomic<int> waiting{0};
-  /// Each wait that has ended, whether or not the request then started.
+  /// Each wait that has ended, whether or not the job then started.
   Histogram<kLatencyBounds> waits;
 };
 
@@ -77,6 +77,8 @@ class Scheduler {
   void count(Count what, std::uint64_t amount = 1) noexcept;
   void fire_timers(TimePoint now) noexcept;
   TimePoint next_timer() const noexcept;
+  /// Whether a worker without a processor would find a fiber to run.
+  bool has_stealable_work() const noexcept;
 
   std::uint64_t total(Count what) noexcept;
   /// May overestimate, but never underestimates.
@@ -91,6 +93,7 @@ class Scheduler {
   Pacer& pacer() noexcept { return pacer_; }
   AdmissionCounts& admission_counts() noexcept { return admission_counts_; }
   Tracer& tracer() noexcept { return tracer_; }
+  Ledger::Books books() noexcept { return {pacer_, tracer_, tenants_.outside_jobs()}; }
   StackPool& stacks() noexcept { return stacks_; }
   const ThreadLocals& thread_locals() const noexcept { return thread_locals_; }
 

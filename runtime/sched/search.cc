@@ -1,10 +1,9 @@
-// How a worker finds the next fiber, shares what it cannot run soon, and sleeps when there is none.
+#include "runtime/sched/search.h"
+
 #include <algorithm>
 #include <thread>
 
 #include "runtime/base/random.h"
-#include "runtime/sched/scope.h"
-#include "runtime/sched/worker.h"
 
 namespace weft::detail {
 namespace {
@@ -32,9 +31,8 @@ constexpr Duration kTooShortToMove = 500ns;
 
 }  // namespace
 
-// Null once the processor has gone to another thread or to the idle list.
-Fiber* Worker::find_work() noexcept {
-  if (++processor_->ticks == processor_->next_maintenance && !run_maintenance()) return nullptr;
+Fiber* Search::find_work() noexcept {
+  if (++worker_.processor->ticks == worker_.processor->next_maintenance && !run_maintenance()) return nullptr;
   if (resume_returning_thread()) return nullptr;
 
   Fiber* fiber = next_local();
@@ -43,8 +41,8 @@ Fiber* Worker::find_work() noexcept {
   if (!fiber) fiber = steal();
   if (!fiber) {
     fiber = start_turn_or_go_idle();
-  } else if (searching_) {
-    scheduler_.dispatcher().stop_searching(*this);
+  } else if (worker_.is_searching) {
+    scheduler_.dispatcher().stop_searching(worker_);
     share_surplus();
   }
   return fiber;
@@ -52,41 +50,41 @@ Fiber* Worker::find_work() noexcept {
 
 // Does what must happen regularly, however full the run queues are: pacing, polling, timers and guaranteed
 // background turns. Returns false if the worker has given up its processor.
-bool Worker::run_maintenance() noexcept {
+bool Search::run_maintenance() noexcept {
   Dispatcher& dispatcher = scheduler_.dispatcher();
-  if (processor_->id >= dispatcher.procs()) [[unlikely]] {
-    dispatcher.release(*this);
+  if (worker_.processor->id >= dispatcher.procs()) [[unlikely]] {
+    dispatcher.release(worker_);
     return false;
   }
 
   TimePoint time = read_clock();
   if (const TimePoint end = scheduler_.pacer().pause_end(time); time < end) [[unlikely]] {
     std::this_thread::sleep_until(end);
-    trace(*processor_, {TraceEvent::Kind::kPause});
+    worker_.ledger.trace({TraceEvent::Kind::kPause});
     time = now();
-    processor_->clock.store(time, std::memory_order_relaxed);
+    worker_.processor->clock.store(time, std::memory_order_relaxed);
   }
 
-  processor_->stacks.flush_if_due(scheduler_.stacks());
+  worker_.processor->stacks.flush_if_due(scheduler_.stacks());
   share_lasting_backlog(time);
-  if (processor_->follows_handoff || time - scheduler_.poller().last_poll() >= kPollInterval) {
+  if (worker_.processor->follows_handoff || time - scheduler_.poller().last_poll() >= kPollInterval) {
     poll_events(time);
-    processor_->follows_handoff = false;
-  } else if (processor_->timers.next_due() <= time) {
-    gather(time, [&] { processor_->timers.fire_due(time); });
+    worker_.processor->follows_handoff = false;
+  } else if (worker_.processor->timers.next_due() <= time) {
+    gather(time, [&] { worker_.processor->timers.fire_due(time); });
   }
   if (dispatcher.is_background_due(time)) {
-    if (Fiber* request = dispatcher.start_guaranteed_turn(*this, time)) request->wake();
+    if (Turn* turn = dispatcher.start_guaranteed_turn(worker_, time)) Dispatcher::let_go(*turn);
   }
-  return processor_ != nullptr;
+  return worker_.processor != nullptr;
 }
 
-TimePoint Worker::read_clock() noexcept {
-  Processor& processor = *processor_;
+TimePoint Search::read_clock() noexcept {
+  Processor& processor = *worker_.processor;
   const TimePoint time = now();
   const Duration elapsed = time - processor.clock.load(std::memory_order_relaxed);
   // Several short runs may have passed. As a sample, the last one's account pays for all.
-  meter_.charge(processor.id, elapsed);
+  worker_.ledger.meter().charge(processor.id, elapsed);
   if (const std::uint32_t runs = processor.ticks - std::exchange(processor.ticks_at_clock, processor.ticks))
     processor.mean_run = (processor.mean_run + std::min(elapsed / runs, kSlice)) / 2;
   processor.clock.store(time, std::memory_order_relaxed);
@@ -97,33 +95,35 @@ TimePoint Worker::read_clock() noexcept {
 }
 
 // Threads back from a blocking call alternate with queued fibers, so that neither starves the other.
-bool Worker::resume_returning_thread() noexcept {
+bool Search::resume_returning_thread() noexcept {
   Dispatcher& dispatcher = scheduler_.dispatcher();
-  return dispatcher.has_returning() && !processor_->resumed_last && dispatcher.resume_returning(*this);
+  return dispatcher.has_returning() && !worker_.processor->resumed_last &&
+         dispatcher.resume_returning(worker_);
 }
 
-Fiber* Worker::next_local() noexcept {
+Fiber* Search::next_local() noexcept {
   if (!scheduler_.global_queue().empty()) {
     if (Fiber* fiber = take_global_for_fairness()) return fiber;
-  } else if (processor_->queue.size() == 0) {
-    processor_->backlog_since = kNever;
+  } else if (worker_.processor->queue.size() == 0) {
+    worker_.processor->backlog_since = kNever;
   }
   return take_local();
 }
 
 // Takes from the global queue every kGlobalInterval runs. A tree of joined tasks does so only once a slice:
 // its own overflow is in that queue, and would keep starting new branches.
-[[gnu::noinline]] Fiber* Worker::take_global_for_fairness() noexcept {
-  const bool is_due =
-      processor_->follows_join ? processor_->inherited == 0 : processor_->ticks % kGlobalInterval == 0;
-  return is_due && !std::exchange(processor_->took_global, true) ? scheduler_.global_queue().take(1).pop()
-                                                                 : nullptr;
+[[gnu::noinline]] Fiber* Search::take_global_for_fairness() noexcept {
+  const bool is_due = worker_.processor->follows_join ? worker_.processor->inherited == 0
+                                                      : worker_.processor->ticks % kGlobalInterval == 0;
+  return is_due && !std::exchange(worker_.processor->took_global, true)
+             ? scheduler_.global_queue().take(1).pop()
+             : nullptr;
 }
 
 // Fibers that wake each other through the run-next slot share one slice, and then go to the back of the
 // queue. The same holds for children that their parent is joining.
-Fiber* Worker::take_local() noexcept {
-  Processor& processor = *processor_;
+Fiber* Search::take_local() noexcept {
+  Processor& processor = *worker_.processor;
   processor.took_global = false;
   Fiber* next = processor.run_next.load(std::memory_order_relaxed)
                     ? processor.run_next.exchange(nullptr, std::memory_order_acquire)
@@ -139,36 +139,36 @@ Fiber* Worker::take_local() noexcept {
 
 // Runs the newest unstarted child of a joining parent first. A tree of tasks then runs depth first, and holds
 // a stack for each level instead of each branch.
-Fiber* Worker::take_awaited_child() noexcept {
-  Fiber* newest = processor_->queue.pop_back();
-  if (!newest || (!newest->stack && newest->scope->is_awaited.load(std::memory_order_relaxed))) return newest;
+Fiber* Search::take_awaited_child() noexcept {
+  Fiber* newest = worker_.processor->queue.pop_back();
+  if (!newest || (!newest->stack && newest->is_awaited())) return newest;
   push_local(*newest);
   return nullptr;
 }
 
-Fiber* Worker::take_global_batch() noexcept {
+Fiber* Search::take_global_batch() noexcept {
   GlobalQueue& global = scheduler_.global_queue();
   if (global.empty()) return nullptr;
   const std::size_t share = global.size() / scheduler_.procs() + 1;
-  FiberQueue batch = global.take(std::min<std::size_t>(share, processor_->queue.room() / 2));
+  FiberQueue batch = global.take(std::min<std::size_t>(share, worker_.processor->queue.room() / 2));
   Fiber* first = batch.pop();
   while (Fiber* fiber = batch.pop()) push_local(*fiber);
   return first;
 }
 
-Fiber* Worker::poll_network() noexcept {
+Fiber* Search::poll_network() noexcept {
   poll_events(read_clock());
   Fiber* fiber = take_local();
   return fiber ? fiber : take_global_batch();
 }
 
 // A processor fires its own timers. Another does so only if it is idle, or seems to be stuck.
-void Worker::poll_events(TimePoint now) noexcept {
+void Search::poll_events(TimePoint now) noexcept {
   gather(now, [&] {
     for (Processor& each : scheduler_.processors()) {
       const TimePoint due = each.timers.next_due();
-      if (due <= now &&
-          (&each == processor_ || due <= now - kPollInterval || !each.holder.load(std::memory_order_relaxed)))
+      if (due <= now && (&each == worker_.processor || due <= now - kPollInterval ||
+                         !each.holder.load(std::memory_order_relaxed)))
         each.timers.fire_due(now);
     }
     PollEvents events;
@@ -181,46 +181,46 @@ void Worker::poll_events(TimePoint now) noexcept {
 // Otherwise a steady stream of events would keep the local queue full, and starve the fibers that overflowed
 // from it.
 template <class Source>
-void Worker::gather(TimePoint now, Source source) noexcept {
+void Search::gather(TimePoint now, Source source) noexcept {
   gathering_ = now;
   source();
   gathering_ = kLongAgo;
   if (gathered_.empty()) return;
   prioritise_new_fiber();
   if (gathered_.empty()) return;
-  if (!scheduler_.global_queue().empty() || gathered_.size() > processor_->queue.room()) {
+  if (!scheduler_.global_queue().empty() || gathered_.size() > worker_.processor->queue.room()) {
     return scheduler_.inject(gathered_);
   }
   while (Fiber* fiber = gathered_.pop()) push_local(*fiber);
-  if (processor_->runnable() > 1) share_surplus();
+  if (worker_.processor->runnable() > 1) share_surplus();
 }
 
 // Blocking calls come in bursts, and the monitor takes a while to notice each. So after a hand-off, a fiber
 // that has just become runnable goes ahead of the queue. If that fiber blocks too, the queue goes next.
-void Worker::prioritise_new_fiber() noexcept {
-  Processor& processor = *processor_;
+void Search::prioritise_new_fiber() noexcept {
+  Processor& processor = *worker_.processor;
   if (!processor.follows_handoff || processor.inherited > 0) return;
   if (Fiber* earlier = processor.run_next.exchange(gathered_.pop(), std::memory_order_acq_rel))
     push_local(*earlier);
 }
 
-Fiber* Worker::steal() noexcept {
-  if (!searching_ && !scheduler_.dispatcher().start_searching(*this)) return nullptr;
+Fiber* Search::steal() noexcept {
+  if (!worker_.is_searching && !scheduler_.dispatcher().start_searching(worker_)) return nullptr;
   const auto victims = scheduler_.processors();
   const auto count = static_cast<std::uint32_t>(victims.size());
   for (int round = 1; round <= kStealRounds; ++round) {
     const std::uint32_t start = random_below(count);
     for (std::uint32_t i = 0; i < count; ++i) {
       Processor& victim = victims[(start + i) % count];
-      if (&victim == processor_) continue;
+      if (&victim == worker_.processor) continue;
       victim.queue.take_half([&](Fiber& fiber) { push_local(fiber); });
-      Fiber* fiber = processor_->queue.pop();
+      Fiber* fiber = worker_.processor->queue.pop();
       if (!fiber && round == kStealRounds) fiber = steal_run_next(victim);
       if (!fiber) continue;
-      processor_->counts[Count::kSteals].add();
-      trace(*processor_, {.kind = TraceEvent::Kind::kSteal,
-                          .victim = static_cast<std::int16_t>(victim.id),
-                          .fiber = fiber->id()});
+      worker_.processor->counts[Count::kSteals].add();
+      worker_.ledger.trace({.kind = TraceEvent::Kind::kSteal,
+                            .victim = static_cast<std::int16_t>(victim.id),
+                            .fiber = fiber->id()});
       return fiber;
     }
   }
@@ -229,7 +229,7 @@ Fiber* Worker::steal() noexcept {
 
 // A fiber that has just woken another is usually about to wait. So the victim gets a moment to run the woken
 // fiber itself.
-Fiber* Worker::steal_run_next(Processor& victim) noexcept {
+Fiber* Search::steal_run_next(Processor& victim) noexcept {
   constexpr Duration kMoment = 3us;
   Fiber* fiber = victim.run_next.load(std::memory_order_relaxed);
   if (!fiber) return nullptr;
@@ -243,42 +243,33 @@ Fiber* Worker::steal_run_next(Processor& victim) noexcept {
 
 // A producer publishes, fences, and wakes nobody if it sees a searcher. So whoever stops searching must
 // fence and look once more. spec/idle.pml checks this.
-Fiber* Worker::start_turn_or_go_idle() noexcept {
+Fiber* Search::start_turn_or_go_idle() noexcept {
   Dispatcher& dispatcher = scheduler_.dispatcher();
-  while (Fiber* request = dispatcher.go_idle(*this)) {
-    request->wake();
-    dispatcher.stop_searching(*this);
+  while (Turn* turn = dispatcher.go_idle(worker_)) {
+    Dispatcher::let_go(*turn);
+    dispatcher.stop_searching(worker_);
     if (Fiber* fiber = take_local()) return fiber;  // Unless it was stolen, or has yet to park.
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  work_seen_ = work_seen_ || sees_work();
+  worker_.has_seen_work = worker_.has_seen_work || scheduler_.has_stealable_work();
   scheduler_.poller().wake_by(scheduler_.next_timer());  // The poller must now wake for lazy timers too.
   return nullptr;
 }
 
-bool Worker::sees_work() const noexcept {
-  const auto stealable = [](const Processor& processor) {
-    return (processor.holder.load(std::memory_order_relaxed) ? processor.queue.size()
-                                                             : processor.runnable()) > 0;
-  };
-  return !scheduler_.global_queue().empty() || std::ranges::any_of(scheduler_.processors(), stealable);
-}
-
-// False when the thread should end.
-bool Worker::await_processor() noexcept {
+bool Search::await_processor() noexcept {
   Dispatcher& dispatcher = scheduler_.dispatcher();
   for (;;) {
-    switch (dispatcher.assign(*this, std::exchange(work_seen_, false))) {
+    switch (dispatcher.assign(worker_, std::exchange(worker_.has_seen_work, false))) {
       case Dispatcher::NextStep::kSearch:
         return true;
       case Dispatcher::NextStep::kPoll:
         if (sleep_in_poller()) return true;
         break;
       case Dispatcher::NextStep::kSleep:
-        while (!unparked_.wait(now() + kSpareLifetime)) {
-          if (dispatcher.retire(*this)) return false;
+        while (!worker_.unparked.wait(now() + kSpareLifetime)) {
+          if (dispatcher.retire(worker_)) return false;
         }
-        if (processor_) return true;
+        if (worker_.processor) return true;
         break;
       case Dispatcher::NextStep::kExit:
         return false;
@@ -287,20 +278,20 @@ bool Worker::await_processor() noexcept {
 }
 
 // True if it woke to work, and has a processor for it.
-bool Worker::sleep_in_poller() noexcept {
+bool Search::sleep_in_poller() noexcept {
   PollEvents events;
   const TimePoint time = scheduler_.poller().sleep(events, [&] { return scheduler_.next_timer(); });
   const bool has_work = !events.empty() || scheduler_.next_timer() <= time;
-  scheduler_.dispatcher().stop_polling(*this, has_work);
+  scheduler_.dispatcher().stop_polling(worker_, has_work);
   gather(time, [&] {
     scheduler_.fire_timers(time);
     scheduler_.count(Count::kPollEvents, events.deliver(time));
   });
-  return processor_ != nullptr;
+  return worker_.processor != nullptr;
 }
 
-void Worker::enqueue(Fiber& fiber, Placement placement) noexcept {
-  Processor& processor = *processor_;
+void Search::enqueue(Fiber& fiber, Placement placement) noexcept {
+  Processor& processor = *worker_.processor;
   const bool sampled = ++processor.readied >= std::max(kLatencySampling, 2 * processor.ticks_per_clock);
   if (sampled) processor.readied = 0;
   if (gathering_ != kLongAgo) {
@@ -312,33 +303,37 @@ void Worker::enqueue(Fiber& fiber, Placement placement) noexcept {
       placement == Placement::kNext ? processor.run_next.exchange(&fiber, std::memory_order_acq_rel) : &fiber;
   if (last) push_local(*last);
   // Between fibers, this worker is about to take one of them itself.
-  if (fiber_ || processor.runnable() > 1) share_surplus();
+  if (worker_.fiber || processor.runnable() > 1) share_surplus();
 }
 
-[[gnu::noinline]] void Worker::overflow(Fiber& fiber) noexcept {
+[[gnu::noinline]] void Search::overflow(Fiber& fiber) noexcept {
   FiberQueue surplus;
-  processor_->queue.take_half([&](Fiber& older) { surplus.push(older); });
+  worker_.processor->queue.take_half([&](Fiber& older) { surplus.push(older); });
   surplus.push(fiber);
   scheduler_.global_queue().push(surplus);
-  if (processor_->mean_run >= kTooShortToMove) scheduler_.dispatcher().wake();
+  if (worker_.processor->mean_run >= kTooShortToMove) scheduler_.dispatcher().wake();
 }
 
 // Wakes an idle worker if the queue seems worth sharing. A wrong guess is soon corrected: the monitor wakes a
 // worker for the queue of a stuck processor.
-void Worker::share_surplus() noexcept {
+void Search::share_surplus() noexcept {
   Dispatcher& dispatcher = scheduler_.dispatcher();
-  if (!dispatcher.has_idle_processor() || processor_->mean_run < kTooShortToMove) return;
-  const std::uint32_t queued = processor_->runnable();
-  if (queued >= kAlwaysWorthSharing || queued * processor_->mean_run >= kWorthSharing) dispatcher.wake();
+  if (!dispatcher.has_idle_processor() || worker_.processor->mean_run < kTooShortToMove) return;
+  const std::uint32_t queued = worker_.processor->runnable();
+  if (queued >= kAlwaysWorthSharing || queued * worker_.processor->mean_run >= kWorthSharing)
+    dispatcher.wake();
 }
 
 // Wakes an idle worker if the queue has not been empty for half a slice, however short the runs are.
-void Worker::share_lasting_backlog(TimePoint now) noexcept {
-  TimePoint& since = processor_->backlog_since;
-  since = std::min(since, now);
+void Search::share_lasting_backlog(TimePoint now) noexcept {
+  Processor& processor = *worker_.processor;
+  processor.backlog_since = std::min(processor.backlog_since, now);
+  TimePoint& since = processor.backlog_shared_at;
+  since = std::max(since, processor.backlog_since);
   if (now - since < kSlice / 2) return;
   since = now;
-  if (scheduler_.dispatcher().has_idle_processor() && sees_work()) scheduler_.dispatcher().wake();
+  if (scheduler_.dispatcher().has_idle_processor() && scheduler_.has_stealable_work())
+    scheduler_.dispatcher().wake();
 }
 
 }  // namespace weft::detail

@@ -5,7 +5,6 @@
 #include <new>
 
 #include "runtime/base/thread_local.h"
-#include "runtime/sched/locals.h"
 #include "runtime/sched/scheduler.h"
 #include "runtime/sched/worker.h"
 

@@ -7,6 +7,7 @@
 #include <weft/detail/list.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/wait_kind.h"
 
 namespace weft::detail {
 
@@ -14,26 +15,6 @@ class Fiber;
 class Group;
 class Scope;
 struct Local;
-
-/// What a waiter waits for, for reports.
-enum class WaitKind : std::uint8_t {
-  kNone,
-  kSleep,
-  kSend,
-  kReceive,
-  kSelect,
-  kMutex,
-  kSharedMutex,
-  kCondition,
-  kSemaphore,
-  kWaitGroup,
-  kJoin,
-  kContext,
-  kBlockingCall,
-  kRead,
-  kWrite,
-  kAdmission,
-};
 
 /// Whatever can wait: a fiber, or a plain thread. All waiting goes through its one atomic word.
 ///
@@ -135,5 +116,9 @@ class Waiter : public ListNode<Waiter> {
   std::atomic<std::uint8_t> events_{0};
   const bool is_fiber_;
 };
+
+/// Ends one task or request of a waiter: destroys its FiberLocals, and gives up ownership of its TaskGroups.
+/// It is defined with those, in context/locals.cc.
+void end_task(Waiter& self) noexcept;
 
 }  // namespace weft::detail

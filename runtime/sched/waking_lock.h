@@ -7,7 +7,7 @@
 #include <weft/detail/lock.h>
 
 #include "runtime/base/futex.h"
-#include "runtime/sched/poller.h"
+#include "runtime/poll/poller.h"
 
 namespace weft::detail {
 

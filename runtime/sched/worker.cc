@@ -6,9 +6,8 @@
 #include <utility>
 
 #include "runtime/base/random.h"
+#include "runtime/base/section.h"
 #include "runtime/base/thread_local.h"
-#include "runtime/sched/request_scope.h"
-#include "runtime/sched/section.h"
 
 namespace weft::detail {
 
@@ -25,14 +24,14 @@ RuntimeSection::~RuntimeSection() {
 }
 
 void Worker::run() noexcept {
-  thread_.attach(scheduler_.options().preemption);
+  record_.thread.attach(scheduler_.options().preemption);
   seed_random(reinterpret_cast<std::uintptr_t>(this) ^ now().time_since_epoch().count());
   attach();
-  while (await_processor()) {
-    while (Fiber* fiber = processor_ ? find_work() : nullptr) execute(*fiber);
+  while (search_.await_processor()) {
+    while (Fiber* fiber = record_.processor ? search_.find_work() : nullptr) execute(*fiber);
   }
   detach();
-  thread_.detach();
+  record_.thread.detach();
 }
 
 void Worker::attach() noexcept {
@@ -40,7 +39,7 @@ void Worker::attach() noexcept {
   exceptions_ = reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
   own_exceptions_ = std::exchange(*exceptions_, {});
   execution_.adopt_thread();
-  marks_ = {};
+  record_.marks = {};
   weft_thread.worker = this;
 }
 
@@ -52,55 +51,44 @@ void Worker::detach() noexcept {
 }
 
 [[gnu::always_inline]] inline void Worker::begin_run(Fiber& fiber) noexcept {
-  Processor& processor = *processor_;
+  Processor& processor = *record_.processor;
   if (fiber.ready_since != kLongAgo) [[unlikely]] {
     processor.latency.observe(now() - std::exchange(fiber.ready_since, kLongAgo));
   }
-  RequestScope* request = fiber.scope->request();
-  usage_ = request && request->usage().route ? &request->usage() : nullptr;
-  meter_.set_account(request ? request->account() : nullptr);
-  meter_.set_fiber_id(fiber.id());
+  record_.ledger.begin_run(fiber, fiber.id());
   processor.counts[Count::kSwitches].add();
   processor.resumed_last = false;
-  lease_ += 2;
-  fiber_ = &fiber;
+  record_.lease += 2;
+  record_.fiber = &fiber;
 }
 
 // Returns the next fiber, if one is queued locally and no maintenance is due. Switching straight to that
 // fiber saves a switch to the scheduler's stack.
 [[gnu::always_inline]] inline Fiber* Worker::end_run(Departure departure) noexcept {
-  Fiber& fiber = *fiber_;
-  Processor& processor = *processor_;
+  Fiber& fiber = *record_.fiber;
+  Processor& processor = *record_.processor;
   departed_ = &fiber;
   departure_ = departure;
   fiber.parked_at = processor.clock.load(std::memory_order_relaxed);
   processor.follows_join =
       fiber.was_awaited || fiber.wait_kind.load(std::memory_order_relaxed) == WaitKind::kJoin;
-  if (meter_.is_long() || background_ || scheduler_.tracer().is_on() || fiber.simulated) [[unlikely]] {
-    end_run_slow_path();
+  if (ledger().meter().is_long() || record_.is_background || scheduler_.tracer().is_on() || fiber.simulated)
+      [[unlikely]] {
+    record_.ledger.end_run();
+    if (record_.is_background) leave_background();
     return nullptr;
   }
   if (processor.ticks + 1 == processor.next_maintenance || scheduler_.dispatcher().has_returning())
     return nullptr;
   ++processor.ticks;
-  return next_local();
-}
-
-[[gnu::noinline]] void Worker::end_run_slow_path() noexcept {
-  trace(*processor_, {TraceEvent::Kind::kRun});
-  if (meter_.is_long()) {
-    charge_request_now();
-    meter_.end_long();
-    processor_->clock.store(now(), std::memory_order_relaxed);
-  }
-  if (background_) leave_background();
+  return search_.next_local();
 }
 
 // The execution to switch to: that of `next`, or the worker's own, which searches for a fiber.
 [[gnu::always_inline]] inline Execution& Worker::pass_to(Fiber* next) noexcept {
   if (!next) return execution_;
   if (!next->stack && !bind_stack(*next)) [[unlikely]] {
-    push_local(*next);
+    search_.push_local(*next);
     return execution_;
   }
   scheduler_.stacks().guards().enter(*next->stack);
@@ -118,11 +106,13 @@ void Worker::detach() noexcept {
     case Departure::kYield:
       return enqueue(fiber, Placement::kLast);
     case Departure::kMove:
-      return scheduler_.dispatcher().pass_to_other_kind(*this, fiber);
+      return pass_to_other_kind(fiber);
+    case Departure::kQueue:
+      return scheduler_.dispatcher().join_queue(*turn_, now());
     case Departure::kHibernate:
       unbind_stack(fiber);
       fiber.hibernating = true;
-      processor_->counts[Count::kHibernated].add();
+      record_.processor->counts[Count::kHibernated].add();
       if (!fiber.try_park()) scheduler_.ready(fiber, Placement::kLast);
       return;
     case Departure::kPark:
@@ -131,33 +121,32 @@ void Worker::detach() noexcept {
     case Departure::kExit:
       unbind_stack(fiber);
       dead_ = &fiber;
-      processor_->counts[Count::kExited].add();
+      record_.processor->counts[Count::kExited].add();
       return;
   }
 }
 
 void Worker::execute(Fiber& fiber) noexcept {
   if (!fiber.stack && !bind_stack(fiber)) [[unlikely]] {
-    return push_local(fiber);
+    return search_.push_local(fiber);
   }
   if (scheduler_.tracer().is_on()) [[unlikely]] {
-    read_clock();  // So that the traced run does not include the search.
+    search_.read_clock();  // So that the traced run does not include the search.
   }
-  processor_->running.store(true, std::memory_order_relaxed);
+  record_.processor->running.store(true, std::memory_order_relaxed);
   scheduler_.stacks().guards().enter(*fiber.stack);
   begin_run(fiber);
   execution_.switch_to(fiber.stack->execution);
 
   // A different fiber may have switched back, and the worker may hold a different processor.
-  fiber_ = nullptr;
-  usage_ = nullptr;  // The request may go on, and end, on another worker.
-  meter_.set_fiber_id(0);
-  processor_->running.store(false, std::memory_order_relaxed);
+  record_.fiber = nullptr;
+  record_.ledger.forget_fiber();
+  record_.processor->running.store(false, std::memory_order_relaxed);
   finish_switch();
 }
 
 [[gnu::noinline]] bool Worker::bind_stack(Fiber& fiber) noexcept {
-  Stack* stack = processor_->stacks.take(scheduler_.stacks());
+  Stack* stack = record_.processor->stacks.take(scheduler_.stacks());
   if (!stack) [[unlikely]] {
     stack = scheduler_.stacks().take_reserve();
     if (!stack) return false;
@@ -168,7 +157,7 @@ void Worker::execute(Fiber& fiber) noexcept {
 }
 
 [[gnu::noinline]] void Worker::unbind_stack(Fiber& fiber) noexcept {
-  if (fiber.stack) processor_->stacks.give(scheduler_.stacks(), *std::exchange(fiber.stack, nullptr));
+  if (fiber.stack) record_.processor->stacks.give(scheduler_.stacks(), *std::exchange(fiber.stack, nullptr));
 }
 
 // The bottom frame of every stack. It runs one fiber after another, so reusing a stack costs no set-up.
@@ -177,7 +166,7 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
   Execution::mark_outermost_frame();
   for (;;) {
     Worker* worker = current();
-    Fiber& fiber = *worker->fiber_;
+    Fiber& fiber = *worker->fiber();
     Stack& stack = *fiber.stack;
     worker->finish_switch();
     worker->leave_runtime();
@@ -185,7 +174,7 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
     worker = current();
     if (exits) delete std::exchange(worker->dead_, nullptr);
     worker->scheduler_.stacks().shed_deep_pages_if_due(stack);
-    worker->marks_.locks_held = 0;  // In case a library that is not counted has unlocked one.
+    worker->marks().locks_held = 0;  // In case a library that is not counted has unlocked one.
     worker->enter_runtime();
     Fiber* const next = worker->end_run(exits ? Departure::kExit : Departure::kHibernate);
     if (next && !next->stack && !stack.reserve) {
@@ -202,9 +191,9 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
 [[gnu::noinline, gnu::flatten]] void Worker::suspend(Departure departure) noexcept {
   const int error = *errno_;
   const ExceptionState exceptions = std::exchange(*exceptions_, {});
-  Stack& stack = *fiber_->stack;
+  Stack& stack = *record_.fiber->stack;
   stack.parked_frame = __builtin_frame_address(0);
-  charge_request();
+  ledger().charge_job();
 
   stack.execution.switch_to(pass_to(end_run(departure)));
 
@@ -215,22 +204,38 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
 }
 
 void Worker::move_to_other_kind() noexcept {
-  processor_->next_maintenance = processor_->ticks + 1;  // So that no other fiber follows directly.
+  record_.processor->next_maintenance =
+      record_.processor->ticks + 1;  // So that no other fiber follows directly.
   suspend(Departure::kMove);
+}
+
+// The other worker runs the fiber next.
+[[gnu::noinline]] void Worker::pass_to_other_kind(Fiber& fiber) noexcept {
+  Dispatcher& dispatcher = scheduler_.dispatcher();
+  WorkerRecord* const other = dispatcher.take_spare(!marks().has_used_locals);
+  enqueue(fiber, other ? Placement::kNext : Placement::kLast);
+  if (other) dispatcher.pass_processor(record_, *other);
+}
+
+void Worker::wait_without_thread(Turn& turn) noexcept {
+  turn.fiber = fiber();
+  turn_ = &turn;
+  suspend(Departure::kQueue);
 }
 
 void Worker::yield(bool keeps_thread) noexcept {
   if (keeps_thread) [[unlikely]] {
     return yield_processor();
   }
-  RequestTiming* const timing = fiber_->timing();
-  if (timing) enter_phase(*timing, Phase::kQueued);
+  RequestTiming* const timing = record_.fiber->timing();
+  if (timing) ledger().enter_phase(*timing, Phase::kQueued);
   suspend(Departure::kYield);
   if (timing) timing->enter(Phase::kCpu, now());
 }
 
 void Worker::start_timer(Timer& timer, TimePoint due, Urgency urgency) noexcept {
-  if (processor_->timers.add(timer, due) && urgency == Urgency::kPunctual) scheduler_.poller().wake_by(due);
+  if (record_.processor->timers.add(timer, due) && urgency == Urgency::kPunctual)
+    scheduler_.poller().wake_by(due);
 }
 
 }  // namespace weft::detail

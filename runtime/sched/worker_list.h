@@ -4,31 +4,35 @@
 
 #include <weft/detail/list.h>
 
-namespace weft::detail {
+#include "runtime/sched/worker_record.h"
 
-class Worker;
+namespace weft::detail {
 
 /// A first-in, first-out list of workers, guarded by the dispatcher's lock. Any thread may read its size.
 class WorkerList {
  public:
   int size() const noexcept { return size_.load(std::memory_order_relaxed); }
-  Worker* front() const noexcept { return workers_.front(); }
-  Worker* back() const noexcept { return workers_.back(); }
-  void push(Worker& worker) noexcept;
-  void remove(Worker& worker) noexcept;
+  WorkerRecord* front() const noexcept { return workers_.front(); }
+  WorkerRecord* back() const noexcept { return workers_.back(); }
+  void push(WorkerRecord& worker) noexcept {
+    workers_.push_back(worker);
+    size_.store(size() + 1, std::memory_order_relaxed);
+  }
+  void remove(WorkerRecord& worker) noexcept {
+    workers_.remove(worker);
+    size_.store(size() - 1, std::memory_order_relaxed);
+  }
 
   /// The oldest worker that `matches`, or null.
   template <class Predicate>
-  Worker* find(Predicate matches) const noexcept {
-    Worker* worker = front();
-    while (worker && !matches(*worker)) worker = next(*worker);
+  WorkerRecord* find(Predicate matches) const noexcept {
+    WorkerRecord* worker = front();
+    while (worker && !matches(*worker)) worker = worker->list_next;
     return worker;
   }
 
  private:
-  static Worker* next(Worker& worker) noexcept;
-
-  List<Worker> workers_;
+  List<WorkerRecord> workers_;
   std::atomic<int> size_{0};
 };
 

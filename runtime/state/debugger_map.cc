@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "runtime/sched/request_scope.h"
+#include "runtime/context/request_scope.h"
 #include "runtime/sched/worker.h"
 
 // GCC and clang both give a true offset for a class with virtual functions, as long as no base is virtual.
@@ -21,7 +21,7 @@ struct DebuggerMap {
   std::size_t members = offsetof(Scope, members_);
   std::size_t owner = offsetof(Scope, owner_);
   std::size_t request = offsetof(Scope, request_);
-  std::size_t account = offsetof(RequestScope, account_);
+  std::size_t account = offsetof(RequestScope, job_) + offsetof(Job, account);
   std::size_t account_name = offsetof(CpuAccount, text_);
   std::size_t next_member = offsetof(Waiter, list_next);
   std::size_t word = offsetof(Waiter, word_);

@@ -11,7 +11,7 @@
 #include <weft/log.h>
 
 #include "runtime/cgroup/memory_budget.h"
-#include "runtime/sched/signals.h"
+#include "runtime/context/signals.h"
 
 namespace weft::detail {
 namespace {

@@ -8,10 +8,10 @@
 
 #include "runtime/base/fatal.h"
 #include "runtime/base/sanitizer.h"
+#include "runtime/context/request_scope.h"
+#include "runtime/context/signals.h"
 #include "runtime/log/control.h"
 #include "runtime/sched/monitor.h"
-#include "runtime/sched/request_id.h"
-#include "runtime/sched/signals.h"
 #include "runtime/stack/layout.h"
 #include "runtime/tracing/spans.h"
 

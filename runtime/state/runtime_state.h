@@ -5,7 +5,7 @@
 
 #include <weft/runtime.h>
 
-#include "runtime/sched/root_scope.h"
+#include "runtime/context/root_scope.h"
 #include "runtime/state/debugger_map.h"
 #include "runtime/state/housekeeper.h"
 #include "runtime/sync/blocking_pool.h"

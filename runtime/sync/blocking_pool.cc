@@ -1,18 +1,19 @@
 #include "runtime/sync/blocking_pool.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include <exception>
 #include <memory>
+#include <optional>
 #include <system_error>
 
 #include <weft/blocking.h>
 
 #include "runtime/cgroup/memory_budget.h"
-#include "runtime/sched/locals.h"
-#include "runtime/sched/queued_wait.h"
-#include "runtime/sched/root_scope.h"
-#include "runtime/sched/signals.h"
+#include "runtime/context/queued_wait.h"
+#include "runtime/context/root_scope.h"
+#include "runtime/context/signals.h"
 
 namespace weft::detail {
 namespace {
@@ -31,20 +32,46 @@ class Counted {
   std::atomic<int>& gauge_;
 };
 
+/// What the calling thread has used so far.
+struct ThreadUsage {
+  static ThreadUsage read() noexcept {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return {now(), read_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+  }
+
+  TimePoint time;
+  Duration cpu;
+  long sleeps;
+};
+
+// A call that never slept was off the CPU only because it had to share that, which is no reason to start
+// more.
+void charge_call(Scheduler& scheduler, Job& job, const ThreadUsage& before) noexcept {
+  const ThreadUsage after = ThreadUsage::read();
+  const Duration cpu = after.cpu - before.cpu;
+  job.charge(cpu, {}, false);
+  job.note_active_elsewhere(after.sleeps == before.sleeps ? after.time - before.time : cpu);
+  if (CpuAccount* account = job.account) account->charge(0, cpu);
+  if (job.flags.was_queued) scheduler.pacer().add_background(cpu);
+}
+
 }  // namespace
 
-struct BlockingPool::Job : ListNode<Job> {
+struct BlockingPool::Call : ListNode<Call> {
   void run() noexcept {
     Waiter& self = Waiter::current();
     RootScope::ForeignSpawnGuard::exempt_this_thread(*scope.scheduler());
     scope.add_member(self);
     self.scope = &scope;
+    const ThreadUsage before = job ? ThreadUsage::read() : ThreadUsage{};
     try {
       fn();
     } catch (...) {
       failure = std::current_exception();
     }
     end_task(self);
+    if (job) charge_call(*scope.scheduler(), *job, before);
     self.scope = nullptr;
     scope.remove_member(self);
     scope.release();
@@ -52,12 +79,17 @@ struct BlockingPool::Job : ListNode<Job> {
 
   FunctionRef fn;
   Scope& scope;
+  Job* job;
   std::exception_ptr failure;
   bool done = false;
   WaitQueue caller;
 };
 
 void BlockingPool::run(FunctionRef fn, std::source_location where) {
+  Fiber& self = *Waiter::current().fiber();
+  const auto call_of_job = self.job && self.job->is_managed()
+                               ? std::make_optional<Counted>(self.job->group().calls)
+                               : std::nullopt;
   {
     const Counted queued{queued_};
     room_.acquire(where);
@@ -65,15 +97,14 @@ void BlockingPool::run(FunctionRef fn, std::source_location where) {
   const std::scoped_lock room{std::adopt_lock, room_};
   const Counted busy{busy_};
 
-  Waiter& self = Waiter::current();
-  Job call{.fn = fn, .scope = *self.scope};
+  Call call{.fn = fn, .scope = *self.scope, .job = self.job};
   submit(call);
   Wait wait{self, WaitKind::kBlockingCall, where, Interruptible::kNo};
   wait_in(call.caller, wait, [&] { return call.done; });
   if (call.failure) std::rethrow_exception(call.failure);
 }
 
-void BlockingPool::submit(Job& call) {
+void BlockingPool::submit(Call& call) {
   const std::scoped_lock guard{mutex_};
   if (unfinished_ >= threads()) {
     const auto slot = threads_.emplace(threads_.end());
@@ -99,7 +130,7 @@ void BlockingPool::serve(std::list<std::thread>::iterator self) noexcept {
   std::unique_lock guard{mutex_};
   while (changed_.wait_for(guard, kIdleLifetime, [this] { return !calls_.empty() || stopping_; })) {
     if (stopping_) return;
-    Job& call = *calls_.pop_front();
+    Call& call = *calls_.pop_front();
     guard.unlock();
     call.run();
     guard.lock();

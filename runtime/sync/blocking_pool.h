@@ -29,9 +29,9 @@ class BlockingPool final : public BlockingExecutor {
   int threads() const noexcept { return thread_count_.load(std::memory_order_relaxed); }
 
  private:
-  struct Job;
+  struct Call;
 
-  void submit(Job& call);
+  void submit(Call& call);
   void serve(std::list<std::thread>::iterator self) noexcept;
 
   const char* const name_;
@@ -42,7 +42,7 @@ class BlockingPool final : public BlockingExecutor {
 
   Mutex mutex_;
   ConditionVariable changed_;
-  List<Job> calls_;
+  List<Call> calls_;
   int unfinished_ = 0;
   bool stopping_ = false;
   std::list<std::thread> threads_;

@@ -13,8 +13,8 @@
 #include <weft/sync.h>
 
 #include "runtime/base/random.h"
-#include "runtime/sched/section.h"
-#include "runtime/sched/wait.h"
+#include "runtime/base/section.h"
+#include "runtime/context/wait.h"
 
 namespace weft::detail {
 

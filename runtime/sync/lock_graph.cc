@@ -5,7 +5,7 @@
 
 #include <weft/sync.h>
 
-#include "runtime/sched/section.h"
+#include "runtime/base/section.h"
 
 namespace weft::detail {
 namespace {

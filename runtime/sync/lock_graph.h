@@ -7,7 +7,7 @@
 
 #include <weft/detail/list.h>
 
-#include "runtime/sched/fiber_info.h"
+#include "runtime/context/fiber_info.h"
 
 namespace weft::detail {
 

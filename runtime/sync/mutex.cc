@@ -3,7 +3,7 @@
 #include <weft/sync.h>
 
 #include "runtime/base/fatal.h"
-#include "runtime/sched/queued_wait.h"
+#include "runtime/context/queued_wait.h"
 #include "runtime/sched/worker.h"
 #include "runtime/sync/lock_graph.h"
 

@@ -3,10 +3,10 @@
 #include <weft/context.h>
 #include <weft/fiber.h>
 
+#include "runtime/base/section.h"
+#include "runtime/context/spawn.h"
+#include "runtime/context/wait.h"
 #include "runtime/sched/scheduler.h"
-#include "runtime/sched/section.h"
-#include "runtime/sched/spawn.h"
-#include "runtime/sched/wait.h"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 #include <weft/sync.h>
 
 #include "runtime/base/fatal.h"
-#include "runtime/sched/queued_wait.h"
+#include "runtime/context/queued_wait.h"
 
 namespace weft {
 

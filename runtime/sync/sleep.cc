@@ -3,7 +3,7 @@
 #include <weft/fiber.h>
 #include <weft/time.h>
 
-#include "runtime/sched/wait.h"
+#include "runtime/context/wait.h"
 
 namespace weft {
 

@@ -9,7 +9,7 @@
 #include <weft/context.h>
 #include <weft/trace.h>
 
-#include "runtime/sched/request_scope.h"
+#include "runtime/context/request_scope.h"
 
 namespace weft::detail {
 namespace {

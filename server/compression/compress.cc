@@ -45,7 +45,7 @@ bool is_candidate(const ResponseState& response) noexcept {
 class CompressionFilter final : public ResponseFilter {
  public:
   CompressionFilter(Exchange& exchange, std::uint64_t min_size)
-      : memory_(exchange.environment.memory), min_size_(min_size) {
+      : memory_(exchange.environment.memory), context_(exchange.context), min_size_(min_size) {
     if (const auto codings = acceptable_codings(exchange.head, kEncoderCodings); !codings.empty())
       coding_ = codings.front();
     has_coded_copy_ = remove_codings_from_conditions(exchange, coding_);
@@ -62,6 +62,8 @@ class CompressionFilter final : public ResponseFilter {
     if (response.status == 304 && has_coded_copy_) add_coding_to_tag(response, coding_);
     const std::uint64_t size = size_of_body(response, is_whole).value_or(UINT64_MAX);
     if (!may_change_body(response) || size < min_size_ || size == 0) return false;
+    // A client that has only half-closed can still read the response as it is.
+    if (is_whole && context_.has_hung_up()) return false;
 
     // A handler may answer HEAD with a length alone. The compressed length is then unknown.
     const bool has_content = !(is_whole && request.method == "HEAD" && response.content().empty());
@@ -93,6 +95,7 @@ class CompressionFilter final : public ResponseFilter {
   BodySink& sink() const noexcept { return encoder_ ? *encoder_ : next(); }
 
   MemoryBudget& memory_;
+  const RequestContext& context_;
   const std::uint64_t min_size_;
   std::string_view coding_;  // Empty if the client accepts none.
   bool has_coded_copy_ = false;

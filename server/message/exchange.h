@@ -121,8 +121,17 @@ class Exchange : public CrashListener {
   virtual void on_handler_end() noexcept = 0;
   /// Makes the reply an error. `is_refusal` says that the server chose it, and not the handler.
   void answer_with_error(int status, std::string_view message, bool is_refusal);
-  /// Passes what is left of the reply through the filters and hooks.
-  void finish_reply() { prepare_to_send({}, true); }
+  /// If it is answered, passes what is left of the reply through the filters and hooks.
+  void finish_reply() noexcept try {
+    if (outcome == Outcome::kAnswered) prepare_to_send({}, true);
+  } catch (const std::bad_alloc&) {
+    break_for_memory();
+  }
+  /// Not even an error can be made.
+  void break_for_memory() noexcept {
+    reply.status = kOutOfMemory.status;
+    outcome = Outcome::kBroken;
+  }
   /// Acts on the outcome. Returns the status to record, or nothing if the protocol will record it later
   /// itself. In that case it calls stop_following() before it lets another fiber have the exchange.
   virtual std::optional<int> send_reply() noexcept = 0;

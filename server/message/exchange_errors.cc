@@ -46,9 +46,8 @@ class ErrorExchange final : public BufferedExchange {
                    .client = nullptr,
                    .keep_thread = route->keep_thread(),
                    // Not the route's own, or cheap refusals would make a costly route look cheap.
-                   .load = RequestContext::route_load("on_error"),
-                   .queued_since = now(),
-                   .max_wait = std::nullopt});
+                   .workload = find_workload("on_error", "", std::nullopt),
+                   .queued_since = now()});
     gate.open();
     RequestContext::enter_program();
     std::exception_ptr failure;

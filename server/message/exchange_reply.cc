@@ -106,7 +106,7 @@ void Exchange::become_stream(StreamKind kind) noexcept {
   stream_kind = kind;
   ++environment.streams[static_cast<std::size_t>(kind)];
   timing.freeze(now());
-  context.ignore_cost();
+  context.become_stream();
   // A stream exists only for its client, whatever the method.
   if (context.on_hang_up() == OnHangUp::kLetFinish) context.set_on_hang_up(OnHangUp::kCancel);
 }

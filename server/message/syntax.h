@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace weft::detail {
@@ -13,6 +14,16 @@ inline constexpr std::string_view kLineEnd = "\r\n";
 /// Those of RFC 9110 and PATCH, the commonest first.
 inline constexpr auto kStandardMethods = std::to_array<std::string_view>(
     {"GET", "POST", "PUT", "DELETE", "HEAD", "PATCH", "OPTIONS", "TRACE", "CONNECT"});
+
+/// A method's place among those. All others share the place after the last.
+[[gnu::flatten]] inline std::uint8_t method_index(std::string_view method) noexcept {
+  if (method == "GET") return 0;
+  return static_cast<std::uint8_t>(std::ranges::find(kStandardMethods, method) - kStandardMethods.begin());
+}
+
+constexpr std::string_view method_name(std::size_t index) noexcept {
+  return index < kStandardMethods.size() ? kStandardMethods[index] : "other";
+}
 
 /// Letters, digits and some more.
 class CharacterSet {

@@ -1,7 +1,6 @@
 #include "server/pipeline/callback_context.h"
 
 #include <new>
-#include <optional>
 #include <utility>
 
 namespace weft::detail {
@@ -18,18 +17,16 @@ StreamOrigin::StreamOrigin(Exchange& exchange)
     details_ = std::make_unique<Details>(std::move(details));
 }
 
-void StreamOrigin::begin(RequestContext& request, RouteLoad& load, TimePoint deadline) const noexcept {
+void StreamOrigin::begin(RequestContext& request, Workload& workload, TimePoint deadline) const noexcept {
   RequestId::Digits digits;
-  const std::optional<Duration> no_limit;
   request.begin({.account = *route_.account,
                  .deadline = deadline,
                  .given_id = details_ && !details_->given_id.empty() ? details_->given_id
                                                                      : RequestId::format(id_number_, digits),
                  .client = nullptr,
                  .keep_thread = route_.keep_thread(),
-                 .load = load,
-                 .queued_since = recent_time(),
-                 .max_wait = no_limit});
+                 .workload = workload,
+                 .queued_since = recent_time()});
   if (!details_ || details_->tenant.name.empty()) return;
   try {
     request.set_tenant(details_->tenant.name, {details_->tenant.weight, TenantWeight::kIfNew});

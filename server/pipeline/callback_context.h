@@ -42,8 +42,8 @@ class StreamOrigin {
     return details_ && details_->values ? &details_->values : nullptr;
   }
 
-  /// Begins a request with the same route, id and tenant, which is never refused. The caller must finish it.
-  void begin(RequestContext& request, RouteLoad& load, TimePoint deadline) const noexcept;
+  /// Begins a request with the same route, id and tenant. The caller must finish it.
+  void begin(RequestContext& request, Workload& workload, TimePoint deadline) const noexcept;
 
  private:
   struct Details {

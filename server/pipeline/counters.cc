@@ -9,15 +9,6 @@
 namespace weft::detail {
 namespace {
 
-[[gnu::flatten]] std::uint8_t method_index(std::string_view method) noexcept {
-  if (method == "GET") return 0;
-  return static_cast<std::uint8_t>(std::ranges::find(kStandardMethods, method) - kStandardMethods.begin());
-}
-
-std::string method_name(std::uint8_t index) {
-  return std::string{index < kStandardMethods.size() ? kStandardMethods[index] : "other"};
-}
-
 [[gnu::noinline]] void add_phases(std::span<Counter> totals, const RequestTiming& timing,
                                   TimePoint end) noexcept {
   const Phases phases = timing.read(end);
@@ -108,7 +99,7 @@ ServerStats ServerCounters::read(std::uint64_t connections) const {
       }
     }
     for (const auto& [key, count] : counts)
-      route.outcomes.push_back({method_name(key.first), key.second, count});
+      route.outcomes.push_back({std::string{method_name(key.first)}, key.second, count});
     stats.routes.push_back(std::move(route));
   }
   return stats;

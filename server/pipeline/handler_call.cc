@@ -69,8 +69,7 @@ Outcome fail_unexpectedly(Exchange& exchange) {
 }
 
 Outcome answer_overload(Exchange& exchange) {
-  const Refusal refusal =
-      exchange.context.refusal() == RequestUsage::Refusal::kThreads ? kOutOfThreads : kOverloaded;
+  const Refusal refusal = exchange.context.refusal() == Job::Refusal::kThreads ? kOutOfThreads : kOverloaded;
   exchange.environment.refusals.count(refusal.cause);
   return fail(exchange, refusal.status, refusal.message, true);
 }
@@ -157,7 +156,7 @@ GivenIds GivenIds::of(const RequestHead& head) noexcept {
   return ids;
 }
 
-void call_handler(Exchange& exchange, RouteLoad& load) noexcept {
+void call_handler(Exchange& exchange, Workload& workload) noexcept {
   const Route& route = *exchange.route;
   const GivenIds ids = GivenIds::of(exchange.head);
   exchange.context.begin({.account = *route.account,
@@ -167,11 +166,11 @@ void call_handler(Exchange& exchange, RouteLoad& load) noexcept {
                           .on_hang_up = choose_on_hang_up(exchange),
                           .keep_thread = route.keep_thread(),
                           .crash_listener = &exchange,
-                          .load = load,
-                          .queued_since = exchange.queued_since,
-                          .max_wait = exchange.environment.options.max_queue_time});
+                          .workload = workload,
+                          .queued_since = exchange.queued_since});
   exchange.has_begun = true;
   exchange.outcome = run_handler(exchange, ids.has_traceparent || SpanQueue::is_open());
+  exchange.finish_reply();  // Compression is part of the job.
   exchange.context.finish();
 }
 

@@ -7,7 +7,7 @@ namespace weft::detail {
 /// Waits for the scheduler to admit the request, calls its handler in its context, and turns what it throws
 /// into a reply and an outcome. Afterwards the context has ended, and no helper touches the reply. The
 /// context must have been prepared.
-void call_handler(Exchange& exchange, RouteLoad& load) noexcept;
+void call_handler(Exchange& exchange, Workload& workload) noexcept;
 
 /// What a request's headers say about its ids. One pass over them finds both.
 struct GivenIds {

@@ -38,7 +38,13 @@ Pipeline::Pipeline(Environment& environment, const http::Router& routes)
 }
 
 void Pipeline::start() {
-  for (const char* name : router_.route_names()) loads_.push_back(&RequestContext::route_load(name));
+  for (const char* name : router_.route_names()) {
+    RouteWorkloads& route = workloads_.emplace_back();
+    for (std::size_t i = 0; i < route.requests.size(); ++i)
+      route.requests[i] = &find_workload(name, method_name(i), environment_.options.max_queue_time);
+    route.callbacks = &find_stream_workload(name);
+    route.last_callbacks = &find_workload(name, "on_close", std::nullopt);
+  }
 }
 
 void Pipeline::serve(Exchange& exchange) noexcept {
@@ -46,10 +52,8 @@ void Pipeline::serve(Exchange& exchange) noexcept {
   follow_caller(exchange.timing, exchange.arrived, exchange.queued_since);
   try {
     answer(exchange);
-    if (exchange.outcome == Exchange::Outcome::kAnswered) exchange.finish_reply();
   } catch (const std::bad_alloc&) {
-    exchange.reply.status = kOutOfMemory.status;
-    exchange.outcome = Exchange::Outcome::kBroken;
+    exchange.break_for_memory();
   }
   const std::optional<int> status = exchange.send_reply();
   if (!status) return;
@@ -66,7 +70,7 @@ void Pipeline::answer(Exchange& exchange) {
     return refuse(exchange);
   }
 
-  call_handler(exchange, load_of(*exchange.route));
+  call_handler(exchange, *workloads_of(*exchange.route).requests[method_index(exchange.head.method)]);
 }
 
 void Pipeline::refuse(Exchange& exchange) {
@@ -74,6 +78,7 @@ void Pipeline::refuse(Exchange& exchange) {
   const bool has_valid_head = exchange.route != nullptr;
   if (!has_valid_head) mark_malformed(exchange);
   exchange.answer_with_error(exchange.refusal.status, exchange.refusal.message, has_valid_head);
+  exchange.finish_reply();
 }
 
 void Pipeline::mark_malformed(Exchange& exchange) const noexcept {

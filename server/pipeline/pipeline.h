@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include <weft/http/router.h>
@@ -7,12 +8,22 @@
 #include "runtime/ext/pool.h"
 #include "server/message/exchange.h"
 #include "server/message/spare_buffers.h"
+#include "server/message/syntax.h"
 #include "server/pipeline/callback_context.h"
 #include "server/pipeline/counters.h"
 #include "server/pipeline/frozen_router.h"
 #include "server/pipeline/request_log.h"
 
 namespace weft::detail {
+
+/// The kinds of job on one route, each of which the scheduler queues apart.
+struct RouteWorkloads {
+  /// By method_index().
+  std::array<Workload*, kStandardMethods.size() + 1> requests{};
+  /// Of its hibernating streams. These are never refused.
+  Workload* callbacks = nullptr;
+  Workload* last_callbacks = nullptr;
+};
 
 /// What is done with each request, whatever protocol carries it. For fibers only.
 class Pipeline {
@@ -40,7 +51,7 @@ class Pipeline {
   void record_unserved(Exchange& exchange, int status) noexcept;
 
   Environment& environment() const noexcept { return environment_; }
-  RouteLoad& load_of(const Route& route) const noexcept { return *loads_[route.counters]; }
+  const RouteWorkloads& workloads_of(const Route& route) const noexcept { return workloads_[route.counters]; }
   Pool<CallbackContext>& callback_contexts() noexcept { return callback_contexts_; }
   ServerCounters& counters() noexcept { return counters_; }
   const ServerCounters& counters() const noexcept { return counters_; }
@@ -58,7 +69,7 @@ class Pipeline {
   RequestLog request_log_;
   /// A request that takes longer is logged, as slow or in the access log.
   const Duration logged_above_;
-  std::vector<RouteLoad*> loads_;  // Indexed by Route::counters.
+  std::vector<RouteWorkloads> workloads_;  // Indexed by Route::counters.
   SpareBuffers spares_;
   Pool<CallbackContext> callback_contexts_{32};
 };

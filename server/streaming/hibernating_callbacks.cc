@@ -76,7 +76,7 @@ void HibernatingStream::cancel_callback(CallbackContext& context) noexcept {
 
 // False if the callback is not to be called.
 bool HibernatingStream::begin_callback(CallbackContext& context) noexcept {
-  origin_.begin(context.request, pipeline().load_of(route()), origin_.deadline());
+  origin_.begin(context.request, *pipeline().workloads_of(route()).callbacks, origin_.deadline());
   if (is_on_reserve_stack()) end(StreamEnd::kBroken);
   {
     const std::scoped_lock guard{mutex()};
@@ -104,7 +104,8 @@ void HibernatingStream::end_callback(CallbackContext& context, const std::except
 void HibernatingStream::run_last_callback() noexcept {
   try {
     std::unique_ptr<CallbackContext> context = make_context();
-    origin_.begin(context->request, pipeline().load_of(route()), kNever);
+    origin_.begin(context->request, *pipeline().workloads_of(route()).last_callbacks, kNever);
+    context->request.admit();  // It is called even if a shutdown ends this wait.
     RequestContext::enter_program();
     try {
       call_on_close([this] { on_close(); });

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "runtime/ext/job.h"
 #include "server/tls/client_certificate.h"
 
 namespace weft::detail {
@@ -44,7 +45,18 @@ std::optional<Opening> begin_handshake(Endpoint& endpoint, Transport& transport)
 }
 
 // Only input wakes a connection that hibernates, so it stays awake to send a flight that does not fit.
-std::optional<Opening> finish_handshake(Endpoint& endpoint, Transport& transport, TimePoint deadline) {
+//
+// A client's later flights queue apart from the first ones, so that a handshake which has begun soon ends. A
+// refusal can only close the connection, so it comes no sooner than the timeout would.
+std::optional<Opening> finish_handshake(Endpoint& endpoint, Transport& transport, bool is_first_flight,
+                                        TimePoint deadline) {
+  BlockJob job{
+      find_workload("TLS", is_first_flight ? "hello" : "later", endpoint.environment.options.header_timeout)};
+  if (!job.admit()) return Opening::kFailed;
+  if (is_first_flight && transport.socket().has_hung_up()) {
+    job.abandon();
+    return Opening::kFailed;
+  }
   TlsChannel& tls = *transport.tls();
   while (const int error = tls.try_handshake()) {
     if (error != EAGAIN) return Opening::kFailed;
@@ -77,9 +89,11 @@ Opening choose_by_first_bytes(Transport& transport, TimePoint deadline) noexcept
 
 Opening advance_opening(Endpoint& endpoint, Transport& transport, TimePoint deadline) {
   if (!endpoint.tls) return choose_by_first_bytes(transport, deadline);
-  if (const auto stop = transport.tls() ? std::nullopt : begin_handshake(endpoint, transport)) return *stop;
+  const bool is_new = transport.tls() == nullptr;
+  if (const auto stop = is_new ? begin_handshake(endpoint, transport) : std::nullopt) return *stop;
   const TlsChannel& tls = *transport.tls();
-  if (const auto stop = tls.is_established() ? std::nullopt : finish_handshake(endpoint, transport, deadline))
+  if (const auto stop =
+          tls.is_established() ? std::nullopt : finish_handshake(endpoint, transport, is_new, deadline))
     return *stop;
   return tls.chosen_protocol() == "h2" ? Opening::kHttp2 : choose_by_first_bytes(transport, deadline);
 }

@@ -11,19 +11,21 @@ REFUSALS = "weft_http_refusals_total"
 def test_a_queue_too_long_gets_503s_until_it_has_passed(start):
     server = start("--demo", "--procs=1", "--max-queue-time=20ms")
     clients = [server.connect() for _ in range(100)]
-
-    def round_with_refusals():
-        for client in clients:
-            client.send("/demo/cpu?ms=2")
-        answers = [client.answer() for client in clients]
-        return answers if any(answer.status == 503 for answer in answers) else None
-
-    answers = wait_until(round_with_refusals, "a refusal")
+    for client in clients:
+        client.send("/demo/cpu?ms=20")
+    answers = [client.answer() for client in clients]
     refused = [answer for answer in answers if answer.status != 200]
     assert {(answer.status, answer.headers["Retry-After"]) for answer in refused} == {(503, "1")}
     assert server.metric(REFUSALS, cause="queue_time") == len(refused)
     assert server.admin("/healthz").status == 200
     wait_until(lambda: clients[0].get("/demo/cpu?ms=2").status == 200, "the overload to pass")
+
+
+def test_a_slow_first_request_gets_no_later_one_refused(start):
+    server = start("--demo", "--procs=1", "--max-queue-time=30s")
+    assert server.get("/demo/cpu?ms=1000").status == 200
+    clients = [server.connect().send("/demo/cpu?ms=1") for _ in range(100)]
+    assert {client.answer().status for client in clients} == {200}
 
 
 @unsanitized

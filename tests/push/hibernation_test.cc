@@ -118,7 +118,7 @@ TEST(HibernatingSocket, CallbacksHaveTheValuesAndTenantOfItsMiddleware) {
   });
   routes.get("/", [](Request& request, Response& response) {
     WebSocket::accept(request, response, script([](WebSocket& socket, const std::string&) {
-                        const detail::TenantSlot& tenant = *detail::Worker::current()->usage()->tenant.load();
+                        const detail::TenantSlot& tenant = *detail::Worker::current()->fiber()->job->tenant();
                         socket.send(Context::current().value<User>()->name + " " + tenant.name() + " " +
                                     std::to_string(static_cast<int>(tenant.weight)) + " " +
                                     detail::current_request_id());
@@ -136,7 +136,7 @@ TEST(HibernatingSocket, CallbacksLeaveTheLatestWeightOfTheirTenant) {
   routes.get("/", [](Request& request, Response& response) {
     const Tenant tenant{"acme", {.weight = std::stod(std::string{request.header("Weight").value()})}};
     WebSocket::accept(request, response, script([](WebSocket& socket, const std::string&) {
-                        const detail::TenantSlot& own = *detail::Worker::current()->usage()->tenant.load();
+                        const detail::TenantSlot& own = *detail::Worker::current()->fiber()->job->tenant();
                         socket.send(std::to_string(static_cast<int>(own.weight)));
                       }));
   });

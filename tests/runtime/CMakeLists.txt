@@ -10,10 +10,18 @@ weft_test(
   sync_test.cc
   timer_race_test.cc
   actor_test.cc
-  fair_queue_test.cc
-  pacer_test.cc
   period_probe_test.cc
   LIBRARIES weft::runtime Boost::context)
+
+weft_test(
+  policy_test
+  fair_queue_test.cc
+  pacer_test.cc
+  policy_model.cc
+  policy_promises_test.cc
+  waiting_line_test.cc
+  TUNED
+  LIBRARIES weft::runtime)
 
 weft_test(stress_test hazards_test.cc stress_test.cc TUNED LIBRARIES weft::runtime Boost::context)
 

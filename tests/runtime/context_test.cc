@@ -4,8 +4,8 @@
 #include <stop_token>
 #include <vector>
 
+#include "runtime/context/request_scope.h"
 #include "runtime/diag/fiber_report.h"
-#include "runtime/sched/request_scope.h"
 #include "tests/runtime/support.h"
 
 namespace weft {

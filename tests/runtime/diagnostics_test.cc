@@ -1,11 +1,12 @@
 // Looking at a runtime from outside.
 #include <set>
 
+#include "runtime/account/tracer.h"
+#include "runtime/base/section.h"
 #include "runtime/diag/dump.h"
 #include "runtime/diag/fiber_walk.h"
 #include "runtime/diag/thread_report.h"
-#include "runtime/sched/section.h"
-#include "runtime/sched/tracer.h"
+#include "runtime/diag/trace_recording.h"
 #include "runtime/sched/worker.h"
 #include "tests/runtime/support.h"
 
@@ -112,8 +113,9 @@ TEST(ThreadReport, DoesNotBlameAFiberForTheRuntimesOwnSystemCalls) {
     sleep_for_ever();
   });
   await([&] {
-    if (!worker || state.scheduler().dispatcher().state_of(*worker) != WorkerState::kBlocked) return false;
-    const auto activity = worker.load()->thread().activity();
+    if (!worker || state.scheduler().dispatcher().state_of(worker.load()->record()) != WorkerState::kBlocked)
+      return false;
+    const auto activity = worker.load()->record().thread.activity();
     return activity && activity->blocked;
   });
   EXPECT_EQ(report_thread(state, *worker).value_or(ThreadReport{.system_call = "no report"}).system_call, "");
@@ -125,7 +127,7 @@ TEST(Tracer, KeepsWhatFitsAndCountsTheRest) {
     for (;;) yield();
   });
   std::optional<Trace> trace;
-  await([&] { return (trace = Tracer::record(scheduler_of(runtime), 1ms, 10))->dropped > 0; });
+  await([&] { return (trace = record_events(scheduler_of(runtime), 1ms, 10))->dropped > 0; });
   ASSERT_EQ(trace->events.size(), 10);
   EXPECT_EQ(trace->events.back().end, trace->end);
 }
@@ -135,7 +137,7 @@ TEST(Tracer, LeavesTheSchedulerItsChores) {
   const Task<void> brisk = runtime.async([] {
     for (;;) yield();
   });
-  const Task<void> tracing = runtime.async([&] { Tracer::record(scheduler_of(runtime), 1h, 10); });
+  const Task<void> tracing = runtime.async([&] { record_events(scheduler_of(runtime), 1h, 10); });
   await([&] { return scheduler_of(runtime).tracer().is_on(); });
   const auto is_between_chores = [] {
     const RuntimeSection section;

@@ -1,5 +1,5 @@
 // The fair queue, on a model of one processor in virtual time.
-#include "runtime/sched/fair_queue.h"
+#include "runtime/policy/fair_queue.h"
 
 #include <algorithm>
 #include <list>
@@ -9,7 +9,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/sched/request_usage.h"
+#include "runtime/account/job.h"
 
 namespace weft::detail {
 namespace {
@@ -19,42 +19,45 @@ class Fairness : public ::testing::Test {
   static constexpr Duration kTurn = 4ms;
   static constexpr Duration kEndless = 1h;
 
-  struct Job : QueueEntry {
-    RequestUsage usage;
+  struct Work : QueueEntry {
+    Job job;
     Duration left{};
     TimePoint finished = kNever;
   };
 
+  Workload& workload(std::string_view route = "/") { return table.workload(route, "GET", std::nullopt); }
   SchedulingGroup& group(const std::string& tenant, double weight = 1, std::string_view route = "/") {
-    return table.acquire(tenant, {weight, TenantWeight::kAlways}, table.route(route)).group;
+    return table.acquire(tenant, {weight, TenantWeight::kAlways}, workload(route));
   }
 
-  Job& submit(SchedulingGroup& to, Duration cost) {
-    Job& job = jobs.emplace_back();
-    job.usage.route = &table.route("/");
-    job.usage.current_group = job.group = &to;
-    job.usage.arrived = job.arrived = time += 1ns;
-    job.kind = QueueEntry::Kind::kUnstarted;
-    job.left = cost;
-    queue.add(job, time);
-    return job;
+  Work& submit(SchedulingGroup& to, Duration cost) {
+    Work& work = jobs.emplace_back();
+    work.job.begin(workload(), work.arrived = time += 1ns);
+    work.job.current_group = work.group = &to;
+    work.job.flags.is_timed = true;
+    work.slot = &work.job.slot;
+    work.kind = QueueEntry::Kind::kUnstarted;
+    work.left = cost;
+    queue.add(work, time);
+    return work;
   }
 
   /// False if nothing is queued.
   bool run_turn() {
-    auto* job = static_cast<Job*>(queue.next(time, 1, true));
-    if (!job) return false;
-    queue.remove(*job);
-    const Duration ran = std::min(job->left, kTurn);
+    auto* work = static_cast<Work*>(queue.next(time));
+    if (!work) return false;
+    queue.remove(*work, time);
+    const Duration ran = std::min(work->left, kTurn);
     time += ran;
-    job->usage.charge(ran, {}, false);
-    job->left -= ran;
-    if (job->left == Duration{}) {
-      job->finished = time;
-      job->usage.note_finished();
+    work->job.charge(ran, {}, false);
+    work->left -= ran;
+    if (work->left == Duration{}) {
+      work->finished = time;
+      work->job.note_finished(time);
     } else {
-      job->usage.note_preemption(*job);
-      queue.add(*job, time);
+      work->job.note_preemption(*work);
+      work->holds_thread = true;
+      queue.add(*work, time);
     }
     return true;
   }
@@ -66,22 +69,24 @@ class Fairness : public ::testing::Test {
 
   void warm(SchedulingGroup& which, Duration cost) {
     for (int i = 0; i < 20; ++i) submit(which, cost);
-    run_for(20 * cost);
+    run_for(20 * cost + 1ms);
   }
 
   static double seconds_of(const Share& share) { return static_cast<double>(share.cpu.value()) / 1e9; }
 
   TenantTable table;
   FairQueue queue;
-  std::list<Job> jobs;
+  std::list<Work> jobs;
   TimePoint time{1h};
 };
 
-TEST_F(Fairness, RequestsFinishInArrivalOrderAndOnlyOneHasStarted) {
+TEST_F(Fairness, RequestsOfTheUsualCostFinishInArrivalOrderAndOnlyOneHasStarted) {
   SchedulingGroup& one = group("a");
+  warm(one, 100ms);
+  jobs.clear();
   for (const Duration cost : {50ms, 30ms, 60ms, 40ms}) submit(one, cost);
   while (run_turn()) ASSERT_LE(one.started(), 1);
-  EXPECT_TRUE(std::ranges::is_sorted(jobs, {}, &Job::finished));
+  EXPECT_TRUE(std::ranges::is_sorted(jobs, {}, &Work::finished));
 }
 
 TEST_F(Fairness, TenantsShareByWeightWhateverTheirRequestsCost) {
@@ -117,9 +122,9 @@ TEST_F(Fairness, ATenantThatWasIdleHasSavedNothingUp) {
 TEST_F(Fairness, EndlessLoopsGetAFifthBesideOrdinaryRequestsAndAllProgress) {
   SchedulingGroup& one = group("a");
   warm(one, 20ms);
-  std::vector<Job*> loops(32);
-  for (Job*& loop : loops) loop = &submit(one, kEndless);
-  run_for(3s);
+  std::vector<Work*> loops(32);
+  for (Work*& loop : loops) loop = &submit(one, kEndless);
+  run_for(5s);
   ASSERT_EQ(one.overruns(), 32);
   const Duration left_before = loops.back()->left;
 
@@ -128,7 +133,7 @@ TEST_F(Fairness, EndlessLoopsGetAFifthBesideOrdinaryRequestsAndAllProgress) {
   run_for(6s);
   EXPECT_NEAR(to_seconds(jobs.back().finished - start), 5, 0.05);
   EXPECT_LT(loops.back()->left, left_before);
-  EXPECT_LE(one.cost.usual(), 40ms) << "a loop has become usual";
+  EXPECT_LE(one.history.usual(), 40ms) << "a loop has become usual";
 }
 
 TEST_F(Fairness, RequestsThatBecomeDearerAreSoonUsualAgain) {
@@ -138,16 +143,16 @@ TEST_F(Fairness, RequestsThatBecomeDearerAreSoonUsualAgain) {
   int most_threads = 0;
   while (run_turn()) most_threads = std::max(most_threads, one.started() + one.overruns());
   EXPECT_LT(most_threads, 25);
-  EXPECT_GE(one.cost.usual(), 100ms);
+  EXPECT_GE(one.history.usual(), 100ms);
 }
 
 TEST_F(Fairness, OnARouteOfMostlyShortRequestsThoseDoNotWaitForALongOne) {
   SchedulingGroup& one = group("a");
   warm(one, 300ms);
-  for (int i = 0; i < 2; ++i) warm(one, 300us);
+  for (int i = 0; i < 5; ++i) warm(one, 300us);
   submit(one, 300ms);
-  run_turn();
-  const Job& brief = submit(one, 300us);
+  run_for(one.history.cpu());
+  const Work& brief = submit(one, 300us);
   run_turn();
   EXPECT_NE(brief.finished, kNever);
 }
@@ -155,7 +160,7 @@ TEST_F(Fairness, OnARouteOfMostlyShortRequestsThoseDoNotWaitForALongOne) {
 TEST_F(Fairness, ATenantOverItsShareByOtherWorkStillGetsTurns) {
   SchedulingGroup& greedy = group("greedy");
   submit(group("other"), kEndless);
-  const Job& job = submit(greedy, 2 * kTurn);
+  const Work& job = submit(greedy, 2 * kTurn);
   for (const TimePoint end = time + 3s; time < end; run_turn())
     greedy.tenant.cpu.add(Duration{2 * kTurn}.count());
   EXPECT_NE(job.finished, kNever);
@@ -163,49 +168,76 @@ TEST_F(Fairness, ATenantOverItsShareByOtherWorkStillGetsTurns) {
 
 TEST_F(Fairness, ManyTenantsDoNotStartAThreadEach) {
   for (int i = 0; i < 200; ++i) submit(group(std::to_string(i)), 20ms);
-  const auto has_started = [](const Job& job) { return job.left < 20ms && job.finished == kNever; };
+  const auto has_started = [](const Work& job) { return job.left < 20ms && job.finished == kNever; };
   while (run_turn()) ASSERT_LE(std::ranges::count_if(jobs, has_started), 16);
 }
 
-TEST_F(Fairness, ThePredictedWaitIsTheBacklogOverTheGroupsShare) {
-  SchedulingGroup& noisy = group("noisy");
-  warm(noisy, 20ms);
-  for (int i = 0; i < 10; ++i) submit(noisy, 20ms);
-  EXPECT_EQ(queue.predicted_wait(noisy, 0.5, time), 400ms);
-  SchedulingGroup& quiet = group("quiet");
-  EXPECT_EQ(queue.predicted_wait(quiet, 0.5, time), 0ms);
-  submit(quiet, 20ms);
-  EXPECT_EQ(queue.predicted_wait(noisy, 0.5, time), 800ms);
+TEST_F(Fairness, TheWindowCoversTheWaitsAndIgnoresJobsThatTakeUnusuallyLong) {
+  SchedulingGroup& one = group("a");
+  one.history.note_finished({.cpu = 10ms, .off_cpu = 100ms});
+  std::list<Window::Slot> slots;
+  while (queue.has_room(one, time)) queue.start(one, slots.emplace_back(), time);
+  EXPECT_EQ(slots.size(), 2U + 15U);
+  EXPECT_FALSE(queue.has_room(one, time + 199ms));
+  EXPECT_TRUE(queue.has_room(one, time + 200ms));
+}
+
+TEST_F(Fairness, CallsOfBlockingFillTheWindowOnlyWhileTheyCompute) {
+  SchedulingGroup& one = group("a");
+  one.calls = 2;
+  submit(one, 1ms);
+  const auto review = [&](Duration cpu_time) {
+    queue.review(time += 100ms, cpu_time, [](QueueEntry&) { FAIL(); });
+  };
+  for (const Duration cpu_time : {0ms, 100ms, 200ms}) review(cpu_time);
+  EXPECT_FALSE(queue.has_next());
+  review(200ms);
+  EXPECT_TRUE(queue.has_next());
 }
 
 TEST_F(Fairness, AColdRouteIsKnownToBeCostlyBeforeAnyRequestHasFinished) {
   SchedulingGroup& one = group("a");
   submit(one, 200ms);
   run_for(100ms);
-  EXPECT_EQ(one.cost.mean(), 100ms);
+  EXPECT_EQ(one.history.cpu(), 100ms);
 }
 
 TEST_F(Fairness, AHiccupDoesNotMakeALightRouteCostly) {
   SchedulingGroup& one = group("a");
   warm(one, 10us);
-  RequestUsage usage;
-  usage.route = &table.route("/");
-  usage.current_group = &one;
-  usage.charge({}, 1s, false);
-  usage.note_finished();
-  EXPECT_TRUE(one.cost.is_light());
+  Job job;
+  job.begin(workload(), time);
+  job.current_group = &one;
+  job.flags.is_timed = true;
+  job.charge({}, 1s, false);
+  job.note_finished(time);
+  EXPECT_TRUE(one.history.is_trivial());
+}
+
+TEST_F(Fairness, EachOfATenantsManyRoutesHasAGroupWhileItIsInUse) {
+  std::set<SchedulingGroup*> in_use;
+  for (int i = 0; i < 100; ++i) in_use.insert(&group("a", 1, std::to_string(i)));
+  EXPECT_EQ(in_use.size(), 100U);
+
+  std::set<SchedulingGroup*> in_turn;
+  for (int i = 0; i < 100; ++i) {
+    SchedulingGroup& one = group("b", 1, std::to_string(i));
+    in_turn.insert(&one);
+    TenantSlot::release(one);
+  }
+  EXPECT_EQ(in_turn.size(), 16U);
 }
 
 TEST(TenantTable, ManyNamesShareAFixedNumberOfSlotsAndLoseNoUsage) {
   TenantTable table;
-  const RouteLoad& route = table.route("/");
-  TenantSlot& held = table.acquire("held", {3}, route).tenant;
+  const Workload& route = table.workload("/", "GET", std::nullopt);
+  TenantSlot& held = TenantSlot::of(table.acquire("held", {3}, route));
   std::set<const TenantSlot*> slots;
   for (int i = 0; i < 20'000; ++i) {
-    TenantSlot& tenant = table.acquire(std::to_string(i), {}, route).tenant;
-    tenant.cpu.add(1);
-    slots.insert(&tenant);
-    tenant.release();
+    SchedulingGroup& group = table.acquire(std::to_string(i), {}, route);
+    group.tenant.cpu.add(1);
+    slots.insert(&TenantSlot::of(group));
+    TenantSlot::release(group);
   }
   EXPECT_LE(slots.size(), 2048U);
   EXPECT_FALSE(slots.contains(&held));

@@ -14,7 +14,7 @@
 #include <memory>
 
 #include "runtime/base/sanitizer.h"
-#include "runtime/sched/poll_record.h"
+#include "runtime/context/poll_record.h"
 #include "runtime/sched/worker.h"
 #include "tests/runtime/support.h"
 

@@ -1,5 +1,5 @@
 // The pacer, against a model of the kernel and the monitor in virtual time.
-#include "runtime/sched/pacer.h"
+#include "runtime/policy/pacer.h"
 
 #include <algorithm>
 #include <vector>

@@ -5,7 +5,7 @@
 #include <latch>
 #include <mutex>
 
-#include "runtime/sched/section.h"
+#include "runtime/base/section.h"
 #include "runtime/sched/worker.h"
 #include "tests/runtime/support.h"
 

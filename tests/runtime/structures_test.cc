@@ -9,8 +9,8 @@
 
 #include <gtest/gtest.h>
 
+#include "runtime/poll/timer_queue.h"
 #include "runtime/sched/run_queue.h"
-#include "runtime/sched/timer_queue.h"
 #include "runtime/stack/stack_pool.h"
 
 namespace weft::detail {

@@ -1,8 +1,8 @@
 #include <atomic>
 #include <thread>
 
-#include "runtime/sched/thread_probe.h"
-#include "runtime/sched/timer_queue.h"
+#include "runtime/account/thread_probe.h"
+#include "runtime/poll/timer_queue.h"
 #include "tests/runtime/support.h"
 
 namespace weft::detail {

@@ -47,16 +47,17 @@ class Admission : public OverEachProtocol {
         compute_for(15ms);
       }
     };
+    max_wait = options.max_queue_time;
     site.emplace(GetParam(), only(handler, route), options, 1);
   }
 
   /// Makes a request's usual cost so high that one which holds the processor does not overrun during the
   /// test.
   void teach_cost() {
-    load().cost.note_finished(2s, false);
-    load().group.cost.note_finished(2s, false);
+    load().tenants_history.note_finished({.cpu = 4s});
+    load().group.history.note_finished({.cpu = 4s});
   }
-  detail::RouteLoad& load() { return site->runtime().scheduler().tenants().route("/"); }
+  detail::Workload& load() { return site->runtime().scheduler().tenants().workload("/", "GET", max_wait); }
 
   Task<int> ask(std::string target) {
     return async([this, target = std::move(target)] { return site->visit()->get(target).status; });
@@ -71,6 +72,7 @@ class Admission : public OverEachProtocol {
   std::atomic<bool> stop{false};
   std::atomic<int> started{0};
   std::function<void(Request&)> custom;
+  std::optional<Duration> max_wait;
   std::optional<Site> site;
 };
 WEFT_RUN_OVER_EACH_PROTOCOL(Admission);
@@ -141,6 +143,7 @@ TEST_P(Admission, AnAdmittedRequestResumesAheadOfUnstartedOnes) {
   custom = [&](Request&) {
     resume.receive();
     compute_for(15ms);
+    EXPECT_EQ(started, 2);
   };
   start();
   teach_cost();
@@ -151,7 +154,6 @@ TEST_P(Admission, AnAdmittedRequestResumesAheadOfUnstartedOnes) {
   wait_until([&] { return load().queued == 1; });
   resume.send(true);
   EXPECT_EQ(sleeper.get(), 200);
-  EXPECT_EQ(started, 2);
   stop = true;
 }
 
@@ -213,19 +215,56 @@ TEST_P(Admission, TheHolderOfALockRunsAheadOfAnOlderRequest) {
 }
 
 TEST_P(Admission, ANoisyTenantIsRefusedWhileAQuietOneIsServed) {
-  start({.max_queue_time = 1ms});
+  start({.max_queue_time = 1s});
   teach_cost();
   Task<int> holder = hold("&tenant=noisy");
-  std::vector<Task<int>> noise;
-  while (site->refusals(RefusalCause::kQueueTime) == 0) {
-    noise.push_back(ask("/?tenant=noisy"));
-    wait_until([&] { return noise.back().done() || std::cmp_equal(load().queued.load(), noise.size()); });
-  }
-  EXPECT_EQ(noise.back().get(), 503);
   const auto client = site->visit();
+  const TimePoint asked = now();
   EXPECT_EQ(client->get("/?tenant=noisy").status, 503);
+  EXPECT_GE(now() - asked, 1s) << "it was refused before it had waited";
+  EXPECT_EQ(site->refusals(RefusalCause::kQueueTime), 1U);
   EXPECT_EQ(client->get("/?tenant=quiet").status, 200) << "a refusal must leave the connection open";
   stop = true;
+}
+
+TEST_P(Admission, ACostlyMethodDoesNotHoldUpAnotherOnItsPath) {
+  start();
+  teach_cost();
+  Task<int> holder = hold();
+  const Task<int> waiting = ask("/");
+  wait_until([&] { return load().queued == 1; });
+  EXPECT_EQ(site->visit()->post("/", "").status, 200);
+  EXPECT_EQ(load().queued, 1);
+  stop = true;
+}
+
+TEST_P(Admission, AHelperWaitsForItsTurnWithoutAThread) {
+  constexpr int kHelpers = 100;
+  std::atomic<bool> has_begun{false};
+  custom = [&](Request&) {
+    TaskGroup helpers;
+    for (int i = 0; i < kHelpers; ++i) {
+      helpers.spawn([&] {
+        for (has_begun = true; !stop;) {
+        }
+      });
+    }
+    helpers.wait();
+  };
+  start();
+  teach_cost();
+  Task<int> parent = ask("/?custom");
+  wait_until([&] { return load().group.started() >= kHelpers - 1 && has_begun; });
+  EXPECT_LT(site->runtime().scheduler().dispatcher().counts().threads, 10);
+  stop = true;
+  EXPECT_EQ(parent.get(), 200);
+}
+
+TEST_P(Admission, BlockingCallsAreChargedToTheirRequestsTenant) {
+  custom = [](Request&) { blocking([] { compute_for(30ms); }); };
+  start();
+  EXPECT_EQ(ask("/?custom&tenant=acme").get(), 200);
+  EXPECT_GE(site->runtime().scheduler().tenants().take_usage().at(0).cpu, 30ms);
 }
 
 TEST_P(Admission, HelpersAreChargedToTheirRequestsTenant) {
@@ -248,7 +287,8 @@ TEST(Admissions, EarlierPipelinedResponsesAreSentWhileARequestWaits) {
   TestServer server{routes, {.max_queue_time = std::nullopt}, 1};
   RawClient holder = server.connect();
   holder.send(RawClient::request("GET", "/"));
-  wait_until([&] { return !server.runtime().scheduler().tenants().route("/").group.cost.is_light(); });
+  const detail::Workload& costly = server.runtime().scheduler().tenants().workload("/", "GET", std::nullopt);
+  wait_until([&] { return costly.group.history.run() >= detail::policy::kShortRun; });
   RawClient client = server.connect();
   client.send(RawClient::request("GET", "/light") + RawClient::request("GET", "/"));
   EXPECT_EQ(client.receive().status, 200);

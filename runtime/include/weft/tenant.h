@@ -7,9 +7,8 @@
 namespace weft {
 
 namespace detail {
-struct RequestUsage;
+struct Job;
 struct SchedulingGroup;
-class TenantSlot;
 }  // namespace detail
 
 struct TenantOptions {
@@ -17,20 +16,22 @@ struct TenantOptions {
   double weight = 1;
 };
 
-/// Tenant's constructor throws it when the tenant already has more work waiting than it can be given time
-/// for. If it leaves the handler, the client gets a 503.
+/// Tenant's constructor throws it when the request has waited too long for the tenant's turn. If it leaves
+/// the handler, the client gets a 503.
 class Overloaded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// Charges the caller's request, with its helper fibers, to a tenant until the end of the block. Make it a
+/// Charges the caller's request, with its helper fibers, to a tenant. Make it a
 /// local variable of middleware that has authenticated the caller:
 ///
 ///   weft::Tenant tenant{account.name, {.weight = account.is_paying ? 4.0 : 1.0}};
 ///   next(request, response);
 ///
-/// Outside a request, or with an empty name, it does nothing.
+/// The request's first Tenant pays for the rest of it, compression included. A further one, or one on a
+/// helper, pays until the end of its block, and never waits. Outside a request, or with an empty name, it
+/// does nothing.
 class Tenant {
  public:
   /// On a costly route it waits for the tenant's turn. Throws Overloaded, Cancelled, or std::invalid_argument
@@ -41,11 +42,10 @@ class Tenant {
   ~Tenant();
 
  private:
-  void leave() noexcept;
-
-  detail::RequestUsage* usage_ = nullptr;
-  detail::TenantSlot* outer_ = nullptr;
-  detail::SchedulingGroup* outer_group_ = nullptr;
+  // All are null for a request's first Tenant.
+  detail::Job* job_ = nullptr;
+  detail::SchedulingGroup* group_ = nullptr;
+  detail::SchedulingGroup* outer_ = nullptr;
 };
 
 }  // namespace weft

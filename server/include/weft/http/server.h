@@ -34,9 +34,9 @@ struct ServerOptions {
   /// The maximum number of concurrent streams on one HTTP/2 connection.
   std::uint32_t max_streams = 100;
 
-  /// Load shedding: a request on a costly route gets 503 if it would wait longer than this to start, behind
-  /// others of its route and tenant. nullopt disables shedding. docs/limits.md has the details.
-  std::optional<Duration> max_queue_time = std::chrono::milliseconds{500};
+  /// Load shedding: no request gets 503 for CPU time until one of its tenant, method and route has waited
+  /// this long to start. nullopt disables shedding. docs/limits.md has the details.
+  std::optional<Duration> max_queue_time = std::chrono::seconds{5};
   /// With this many bytes of memory in use, new requests get 503. The default is 80% of the cgroup's limit,
   /// if there is one. UINT64_MAX means no limit.
   std::optional<std::uint64_t> max_memory{};
