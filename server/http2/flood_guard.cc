@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t kBurst = 1000;
 constexpr std::int64_t kBurstPerStream = 4;
 constexpr Duration kTimePerCredit = 5ms;
+// A client that keeps each stream this long gets no more of them than one that asks for a quick route.
+constexpr Duration kMinAgeOfCancelled = 10ms;
 
 // DATA frames of this size or more are free. They may have been in flight when their stream was reset, in
 // which case they earn no credit but are not an attack.
@@ -57,6 +59,14 @@ void FloodGuard::count_frame() noexcept {
     ++continuations_;
   } else if (continuations_ <= max_continuations_) {
     continuations_ = 0;
+  }
+}
+
+void FloodGuard::note_early_reset(Duration age) noexcept {
+  if (age >= kMinAgeOfCancelled) {
+    credit_ += kForResponse;
+  } else {
+    --early_resets_left_;
   }
 }
 

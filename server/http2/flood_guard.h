@@ -18,17 +18,18 @@ namespace weft::detail::http2 {
 /// splitting frames: responses, a handler's writes, and body bytes. The guard parses frame headers itself,
 /// because nghttp2 does not report the frames that it ignores.
 ///
-/// Streams that are reset before their response starts ("rapid reset") also draw on a second allowance, which
-/// bytes do not refill. nghttp2's own reset limit is not used: it counts every RST_STREAM against the clock
-/// alone, and so would end the busy connection of a gateway whose users cancel a few requests.
+/// Streams that are reset as soon as they open ("rapid reset") also draw on a second allowance, which bytes
+/// do not refill. One that was open for a while has been cancelled, as by a timeout, and counts as a
+/// response. nghttp2's own reset limit is not used: it counts every RST_STREAM against the clock alone, and
+/// so would end the busy connection of a gateway whose users cancel a few requests.
 class FloodGuard {
  public:
   FloodGuard(const http::ServerOptions& options, TimePoint time) noexcept;
 
   /// Charges for the next bytes of the connection.
   void charge(std::string_view input, TimePoint time) noexcept;
-  /// For a stream that was reset, by either side, before its response started.
-  void charge_early_reset() noexcept { --early_resets_left_; }
+  /// For a stream that was reset, by either side, this long after it opened and before its response started.
+  void note_early_reset(Duration age) noexcept;
 
   void credit_response() noexcept {
     credit_ += kForResponse;

@@ -114,6 +114,7 @@ Stream* Multiplexer::on_open(std::int32_t id, bool has_body) {
     ++uploads_;
   }
   stream.state.id = id;
+  stream.state.opened = now_;
   stream.arrived = arrived_;
   streams_.push_back(stream);
   extend_deadline(stream, options_.header_timeout);
@@ -448,7 +449,7 @@ void Multiplexer::cut(Stream& stream, Cause cause) noexcept {
 void Multiplexer::on_close(Stream& stream) noexcept {
   StreamState& state = stream.state;
   if (!std::exchange(state.is_open, false)) return;
-  if (!state.has_started) guard_.charge_early_reset();
+  if (!state.has_started) guard_.note_early_reset(now_ - state.opened);
   cut(stream, Cause::kClientGone);
   if (state.stage == Stage::kRunning || must_run_after_reset(stream)) return;
   (state.stage == Stage::kWaiting ? waiting_ : streams_).remove(stream);

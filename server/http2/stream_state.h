@@ -59,6 +59,8 @@ struct StreamState {
   bool is_last = false;
   /// If not null, these end the stream, in place of its last DATA frame.
   const HeaderList* trailers = nullptr;
+  /// When the server read its first frame.
+  TimePoint opened{};
   /// When a whole response stops waiting for the end of its request.
   TimePoint ends_by = kNever;
   /// The stream was reset during that wait, when the client already had the whole response.

@@ -168,6 +168,17 @@ def test_the_504_does_not_wait_for_a_handler_that_computes(start):
         site.server.await_metric(REQUESTS, 1, route="/demo/cpu", code="504")
 
 
+def test_thousands_of_calls_that_time_out_leave_the_connection_open(start):
+    site = Site(start("--demo"), None)
+    with site.connect() as sidecar:
+        for _ in range(80):
+            hanging = [sidecar.queue(f"/demo/sleep?ms={FOREVER}") for _ in range(45)]
+            assert sidecar.get("/demo/sleep?ms=11").status == 200
+            for stream in hanging:
+                sidecar.h2.reset_stream(stream)
+    assert site.server.metric(REFUSALS, cause="flood") == 0
+
+
 def test_rapid_resets_end_that_connection_only(serve):
     def flood(client: Client) -> None:
         for _ in range(200):
