@@ -2,6 +2,8 @@
 
 #include <ctime>
 
+#include <weft/time.h>
+
 #include "handlers/parameters.h"
 #include "handlers/report.h"
 #include "handlers/routes.h"
@@ -32,6 +34,7 @@ std::uint32_t churn(std::uint32_t state) {
 void cpu(http::Request& request, http::Response& response) {
   const auto budget = duration_parameter(request, "ms");
   const TimePoint start = now();
+  if (request.query("wait")) sleep_for(duration_parameter(request, "wait"));
 
   std::uint32_t state = 1;
   for (const Duration end = thread_cpu_time() + budget; thread_cpu_time() < end;) state = churn(state);

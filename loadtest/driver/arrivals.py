@@ -43,6 +43,7 @@ class Stream:
     seconds: float
     start: float = 0
     fields: str = ""
+    patience: float | None = None  # After this many seconds, a client hangs up.
     outcomes: list[Outcome] = field(default_factory=list)
 
     def due_times(self) -> list[float]:
@@ -69,7 +70,13 @@ def offer(port: int, streams: Sequence[Stream], *, grace: float = 3, events: Seq
         sends: list[Event] = [
             (due, partial(run.send, stream, due)) for stream in streams for due in stream.due_times()
         ]
-        agenda = deque(sorted([*sends, *events], key=lambda event: event[0]))
+        hang_ups: list[Event] = [
+            (due + stream.patience, partial(run.hang_up, stream, due))
+            for stream in streams
+            if stream.patience
+            for due in stream.due_times()
+        ]
+        agenda = deque(sorted([*sends, *hang_ups, *events], key=lambda event: event[0]))
         end = agenda[-1][0] + grace
         while agenda or (run.waiting.get_map() and run.now() < end):
             run.receive(until=agenda[0][0] if agenda else end)
@@ -85,6 +92,7 @@ class _Run:
         self.waiting = stack.enter_context(selectors.EpollSelector())
         self._port, self._stack = port, stack
         self._idle: list[socket.socket] = []
+        self._asked: dict[tuple[int, float], socket.socket] = {}  # By the stream's id and the due time.
         self._start: float | None = None
 
     def now(self) -> float:
@@ -96,6 +104,13 @@ class _Run:
         connection = self._idle.pop() if self._idle else self._stack.enter_context(client.connect(self._port))
         connection.sendall(client.request(self._port, stream.target, fields=stream.fields))
         self.waiting.register(connection, selectors.EVENT_READ, (connection, stream, due))
+        self._asked[id(stream), due] = connection
+
+    def hang_up(self, stream: Stream, due: float) -> None:
+        if connection := self._asked.pop((id(stream), due), None):
+            self.waiting.unregister(connection)
+            connection.close()
+            stream.outcomes.append(Outcome(due, UNANSWERED, math.inf))
 
     def receive(self, until: float) -> None:
         select.select(
@@ -104,6 +119,7 @@ class _Run:
         for key, _ in self.waiting.select(0):
             connection, stream, due = key.data
             self.waiting.unregister(connection)
+            self._asked.pop((id(stream), due), None)
             status, is_open = _read_response(connection)
             if status not in (SERVED, REFUSED, UNANSWERED):
                 raise BenchmarkError(f"GET {stream.target} answered {status}")

@@ -104,6 +104,7 @@ class Plan:
     seconds: float = 0  # Zero where the work is fixed instead.
     connections: Sequence[int] = ()
     memory: Sequence[int] = ()  # Limits, in MiB.
+    seed: int = 0  # Of the first round. Zero draws one.
     rows: Sequence[str] = ()  # The parts that can be run alone.
 
     def summary(self) -> str:

@@ -79,6 +79,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     add(
         "--memory", type=_list_of(_between(int, 16, 1024)), metavar="MIB,...", help="pressure and pressure-v2"
     )
+    add("--seed", type=_between(int, 1, 10**9), metavar="N", help="random: the first round's seed")
     add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
     add("--charts", type=Path, metavar="DIR", help="also draw each table as SVG in this directory")
     options = parser.parse_intermixed_args(arguments)

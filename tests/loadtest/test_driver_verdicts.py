@@ -33,6 +33,7 @@ def test_the_long_scenarios_run_only_when_named() -> None:
         "pressure",
         "pressure-v2",
         "fairness",
+        "random",
         "million",
         "soak",
     }

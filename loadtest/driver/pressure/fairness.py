@@ -18,6 +18,7 @@ from ..targets import Target, at_least, at_most
 from .result import Result
 
 _SECONDS = 10
+_QUICK_REFUSALS = ("--max-queue-time", "500ms")
 
 _SERVED = Column("served", "Served", 0)
 _REFUSED = Column("refused", "Refused", 0)
@@ -67,7 +68,7 @@ def overload(bench: Bench, ms: int = 50, cpus: float = 0.5, lead: float = 0, fre
     if free_rate:
         streams.append(Stream("/demo/cpu?ms=0", free_rate, lead + _SECONDS))
     threads: list[int] = []
-    with serving_under(cpus, bench.weft) as limited:
+    with serving_under(cpus, bench.weft.with_flags(*_QUICK_REFUSALS)) as limited:
         server = limited.server
         samples = [
             (lead + i / 2, lambda: threads.append(server.usage.threads())) for i in range(2 * _SECONDS)
@@ -135,7 +136,7 @@ def weights(bench: Bench) -> Result:
         weight: Stream(f"/demo/tenant?name=t{weight}&weight={weight}&ms={ms}", 1200 / ms, _SECONDS + 2)
         for weight, ms in costs.items()
     }
-    with serving(bench.weft, procs=1) as server:
+    with serving(bench.weft.with_flags(*_QUICK_REFUSALS), procs=1) as server:
         offer(server.port, list(streams.values()))
     used = {
         weight: costs[weight] * sum(2 <= outcome.ended < stream.seconds for outcome in stream.having(SERVED))

@@ -1,6 +1,7 @@
 """A scenario is a file here that defines SCENARIO, and an entry below."""
 
 from . import (
+    drawn,
     idle,
     isolation,
     million,
@@ -34,6 +35,7 @@ SCENARIOS = {
     "pressure": pressure.SCENARIO,
     "pressure-v2": pressure.GUEST_SCENARIO,
     "fairness": pressure.FAIRNESS_SCENARIO,
+    "random": drawn.SCENARIO,
     "million": million.SCENARIO,
     "soak": soak.SCENARIO,
 }

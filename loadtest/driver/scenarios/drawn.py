@@ -1,0 +1,137 @@
+"""Workloads drawn from a seed, checked against the promises in docs/limits.md."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..arrivals import REFUSED, SERVED, Stream, offer
+from ..bench import Bench, Plan, Scenario, require_descriptors
+from ..errors import BenchmarkError
+from ..limited import serving_under
+from ..report import Column, Table, progress
+from ..targets import Target, at_least, at_most
+
+# A short bound keeps a seed short. An overload of twice the capacity takes twice the bound to be noticed.
+_BOUND_SECONDS = 1.5
+_NOTICED_SECONDS = 4
+_QUIET_MS = 2
+_MAX_RATE = 500
+
+_REFUSED = Column("refused", "Refused", 0)
+_USEFUL = Column("useful_percent", "Useful CPU, %", 0)
+_QUIET = Column("quiet_p99_ms", "The quiet group's p99, ms", 0)
+
+
+@dataclass(frozen=True)
+class Workload:
+    cpus: float
+    load: float  # As a share of the CPUs.
+    costs: dict[int, float]  # Each cost in ms, with its share of the requests.
+    wait_ms: int
+    tenants: int
+    patience: float | None
+    has_burst: bool
+
+    @staticmethod
+    def draw(seed: int) -> "Workload":
+        dice = random.Random(seed)
+        cpus, load = dice.choice([0.25, 0.5, 1]), dice.choice([0.3, 0.6, 2, 4, 8])
+        ms = max(dice.choice([2, 5, 10, 20, 40]), round(1000 * cpus * load / _MAX_RATE))
+        costs = dice.choice([{ms: 1.0}, {ms // 2: 0.5, 3 * ms // 2: 0.5}, {ms // 2: 0.9, 5 * ms: 0.1}])
+        patience = dice.choice([None, None, 0.6 + 0.005 * max(costs) / cpus])
+        has_burst = load < 1 and dice.random() < 0.5
+        return Workload(
+            cpus, load, costs, dice.choice([0, 0, 5, 200]), dice.choice([0, 1, 4]), patience, has_burst
+        )
+
+    @property
+    def per_second(self) -> float:
+        return 1000 * self.cpus * self.load / sum(ms * share for ms, share in self.costs.items())
+
+    def streams(self, seconds: float) -> list[tuple[Stream, int]]:
+        """Each with its cost. A burst is 0.4 s of work at once."""
+        wait = f"&wait={self.wait_ms}" * (self.wait_ms > 0)
+        names = [f"X-Tenant: {number}\r\n" for number in range(self.tenants)] or [""]
+        spans = [
+            (self.per_second, seconds, 0.0),
+            *[(40 * self.per_second / self.load, 0.01, 2.0)] * self.has_burst,
+        ]
+        return [
+            (
+                Stream(
+                    f"/demo/cpu?ms={ms}{wait}", rate * share / len(names), length, start, name, self.patience
+                ),
+                ms,
+            )
+            for ms, share in self.costs.items()
+            for name in names
+            for rate, length, start in spans
+        ]
+
+    def __str__(self) -> str:
+        parts = [
+            f"{self.load:.0%} of {self.cpus} CPU",
+            f"{' and '.join(map(str, self.costs))} ms",
+            self.wait_ms and f"after {self.wait_ms} ms",
+            self.tenants and f"{self.tenants} tenants",
+            self.patience and f"patience {self.patience:.1f} s",
+            self.has_burst and "a burst",
+        ]
+        return ", ".join(str(part) for part in parts if part)
+
+
+def _check(bench: Bench, workload: Workload, seconds: float) -> tuple[dict[Column, float], list[Target]]:
+    main = workload.streams(seconds)
+    # It is another tenant if there are any, and otherwise another route.
+    target = "/demo/cpu?" if workload.tenants else "/demo/tenant?name=quiet&"
+    fields = "X-Tenant: quiet\r\n" * (workload.tenants > 0)
+    quiet = Stream(f"{target}ms={_QUIET_MS}", 40 * workload.cpus / _QUIET_MS, seconds, fields=fields)
+    require_descriptors(round(workload.per_second * seconds))
+    server = bench.weft.with_flags("--tenant-header", "X-Tenant", "--max-queue-time", f"{_BOUND_SECONDS}s")
+    with serving_under(workload.cpus, server) as limited:
+        offer(limited.server.port, [quiet, *(stream for stream, _ in main)], grace=_BOUND_SECONDS)
+
+    answered_ms = sum(
+        ms
+        for stream, ms in [*main, (quiet, _QUIET_MS)]
+        for outcome in stream.having(SERVED)
+        if _NOTICED_SECONDS <= outcome.ended < seconds
+    )
+    useful = answered_ms / 10 / (seconds - _NOTICED_SECONDS) / workload.cpus
+    refused = sum(len(stream.having(REFUSED)) for stream, _ in main)
+    targets = [
+        at_least(85, "the percentage of the CPU spent on answered requests", useful)
+        if workload.load > 1
+        else at_most(0, "the number refused below capacity", refused),
+        at_least(100, "the percentage of the quiet group's requests served", quiet.percent(SERVED)),
+        at_most(300, "the quiet group's p99, in ms,", quiet.latency(99)),
+    ]
+    return {_REFUSED: refused, _USEFUL: useful, _QUIET: quiet.latency(99)}, targets
+
+
+def run(bench: Bench, plan: Plan) -> Iterator[Table]:
+    if plan.seconds <= _NOTICED_SECONDS:
+        raise BenchmarkError(f"--seconds must be over {_NOTICED_SECONDS}")
+    first = plan.seed or random.randrange(1, 1_000_000)
+    table = Table("Drawn workloads", ["Seed", "Workload"], [_REFUSED, _USEFUL, _QUIET], name="seeds")
+    broken = []
+    for seed in range(first, first + plan.rounds):
+        workload = Workload.draw(seed)
+        figures, targets = _check(bench, workload, plan.seconds)
+        missed = [target for target in targets if not target.met]
+        progress(f"{'FAIL' if missed else 'ok  '} seed {seed}: {workload}")
+        table.record([str(seed), str(workload)], figures)
+        table.targets += missed
+        broken += [seed] * bool(missed)
+    table.targets.append(at_most(0, "the number of seeds that broke a promise", len(broken)))
+    if broken:
+        bench.fail(table.title, BenchmarkError(f"these seeds broke a promise: {broken}"))
+    yield table
+
+
+SCENARIO = Scenario(
+    "a drawn workload in each round, checked against the promises of admission",
+    Plan(rounds=5, seconds=9),
+    run,
+    by_default=False,
+)
