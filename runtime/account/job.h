@@ -17,7 +17,12 @@ class RequestId;
 /// is admitted, counts in its group's window, and waits for a turn before each long run.
 struct Job {
   /// Why the scheduler has refused it.
-  enum class Refusal : std::uint8_t { kNone, kQueueTime, kThreads };
+  enum class Refusal : std::uint8_t {
+    kNone,
+    kQueueTime,
+    kThreads,
+    kLostThread,  ///< It had started, and had to go on among another's thread_locals.
+  };
 
   /// For the job's own fiber, before any helper exists.
   void begin(Workload& its_workload, TimePoint arrival) noexcept {

@@ -27,13 +27,21 @@ int note_released(int result) noexcept {
   return result;
 }
 
+// Taking a lock is no wait that code expects, so it may rely on any thread_local that is not watched.
+bool may_change_thread(const Fiber& fiber) noexcept {
+  const RequestScope* request = fiber.scope ? fiber.scope->request() : nullptr;
+  return (fiber.ties & ~Tie::kWatched) == 0 && !fiber.simulated &&
+         fiber.scheduler().thread_locals().are_all_watched() &&
+         (!request || request->keep_thread == KeepThread::kIfNeeded);
+}
+
 // If the last threads blocked on a lock, none would be left for the fiber that its holder waits for.
 template <class Lock>
 [[gnu::noinline]] int take_without_blocking(Lock* lock, int (*try_take)(Lock*), int (*take)(Lock*)) noexcept {
   for (;;) {
     Worker& worker = *Worker::current();
-    const bool is_free = worker.is_in_user_code() && worker.marks().locks_held == 0 &&
-                         (worker.fiber()->ties & ~Tie::kWatched) == 0 && !worker.fiber()->simulated;
+    const bool is_free =
+        worker.is_in_user_code() && worker.marks().locks_held == 0 && may_change_thread(*worker.fiber());
     if (!is_free || worker.scheduler().dispatcher().spare_threads() > 0) return take(lock);
     if (const int result = try_take(lock); result != EBUSY) return result;
     Wait wait{*worker.fiber(), WaitKind::kSharedMutex, std::source_location::current(), Interruptible::kNo,

@@ -24,11 +24,13 @@ constexpr std::uintptr_t kNullRange = std::uintptr_t{64} * 1024;
 constexpr std::uintptr_t kNearby = 4096;
 
 std::array<struct sigaction, NSIG> earlier_actions{};
+std::array<std::atomic<bool>, NSIG> was_passed_on{};
 std::atomic<CrashReporter> crash_reporter{nullptr};
 
 bool pass_on(int number, siginfo_t* info, void* context) {
   const struct sigaction& earlier = earlier_actions[number];
   if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) return false;
+  if ((earlier.sa_flags & SA_RESETHAND) != 0 && was_passed_on[number].exchange(true)) return false;
   if ((earlier.sa_flags & SA_SIGINFO) != 0) {
     earlier.sa_sigaction(number, info, context);
   } else {

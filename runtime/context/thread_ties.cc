@@ -99,10 +99,19 @@ void cancel_if_threads_are_gone(Fiber& self) noexcept {
   request->cancel(Cause::kOverloaded);
 }
 
+// It may see another's thread_locals from now on, so whatever it answers is not to be trusted.
+void fail_for_lost_thread(RequestScope& request) noexcept {
+  request.job().flags.refusal = Job::Refusal::kLostThread;
+  request.cancel(Cause::kOverloaded);
+}
+
 // A request that fails still joins its helpers, which would never run if it took the last thread for that.
 bool must_free_last_thread(Fiber& self) noexcept {
   const bool is_failing = std::uncaught_exceptions() > 0 || (self.ties & Tie::kAboutToThrow) != 0;
-  return is_failing && self.scope->request() && self.scheduler().dispatcher().has_only_last_threads();
+  RequestScope* const request = self.scope->request();
+  if (!is_failing || !request || !self.scheduler().dispatcher().has_only_last_threads()) return false;
+  fail_for_lost_thread(*request);
+  return true;
 }
 
 }  // namespace
@@ -112,7 +121,7 @@ void begin_watching(Fiber& self) noexcept {
   if (choice_of(self) == KeepThread::kAlways) self.ties |= Tie::kRoute;
   if (self.scheduler().thread_locals().empty()) return;
   self.ties |= Tie::kWatched;
-  choose_thread(self);
+  choose_thread(self, false);
 }
 
 void end_watching(Fiber& self) noexcept {
@@ -121,11 +130,13 @@ void end_watching(Fiber& self) noexcept {
   self.ties &= Tie::kThreadLock;
 }
 
-void choose_thread(Fiber& self) noexcept {
+void choose_thread(Fiber& self, bool is_resuming) noexcept {
   if ((self.ties & Tie::kWatched) == 0) return;
   const ThreadUse& use = use_of(self);
-  const bool uses_locals = use.locals != nullptr;
   const bool is_automatic = choice_of(self) == KeepThread::kIfNeeded;
+  // It has left the initial values behind, and may have written them itself, so it must find them again.
+  const bool expects_initial = is_resuming && is_automatic;
+  const bool uses_locals = use.locals != nullptr && !expects_initial;
   // A fiber outside a request may live for ever, so it gets no chance to be taken by surprise.
   const bool may_wait = use.has_waited.load(std::memory_order_relaxed) || !self.scope->request();
   const bool is_free =
@@ -134,6 +145,9 @@ void choose_thread(Fiber& self) noexcept {
     move_to_thread(self.scheduler().dispatcher(), uses_locals);
   if (is_automatic && (uses_locals || is_on_used_thread()))
     self.ties |= uses_locals ? Tie::kLocals : Tie::kUnknown;
+  if (RequestScope* request = self.scope->request();
+      request && expects_initial && use.locals && is_on_used_thread())
+    fail_for_lost_thread(*request);
 }
 
 bool decide_to_keep_thread(Fiber& self, std::source_location where) noexcept {

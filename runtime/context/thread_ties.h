@@ -9,7 +9,7 @@
 //   - If it has made the thread a used one, it keeps it, and so do all later fibers of its route.
 //   - Any other fiber that may wait is moved to an unused thread before it runs. If that fails, or nobody
 //     expected it to wait, nothing can be known of it, and it keeps its thread too.
-//   - Fibers that are known to use thread_locals are moved to used threads, so that unused ones remain.
+//   - Fibers that are known to use thread_locals start on used threads, so that unused ones remain.
 //
 // A program without thread_locals pays for none of this. All of it is user code.
 #pragma once
@@ -40,7 +40,7 @@ struct Tie {
 void begin_watching(Fiber& self) noexcept;
 void end_watching(Fiber& self) noexcept;
 bool decide_to_keep_thread(Fiber& self, std::source_location where) noexcept;
-void choose_thread(Fiber& self) noexcept;
+void choose_thread(Fiber& self, bool is_resuming) noexcept;
 
 /// The calling fiber is about to run the program's code. It may be on another thread afterwards.
 inline void begin_program_code(Fiber& self) noexcept {
@@ -66,7 +66,7 @@ inline bool must_keep_thread(Worker& worker, std::source_location where) noexcep
 /// For a fiber that has resumed after it let go of its thread.
 inline void resume_program_code(Fiber& self) noexcept {
   if (self.ties != 0) [[unlikely]] {
-    choose_thread(self);
+    choose_thread(self, true);
   }
 }
 

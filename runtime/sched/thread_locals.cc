@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <future>
+#include <functional>
 #include <string_view>
+#include <thread>
 
 #include <boost/core/demangle.hpp>
 
@@ -35,6 +36,7 @@ constexpr auto kSafePrefixes = std::to_array<std::string_view>(
 constexpr std::string_view kGuardPrefix = "guard variable for ";
 constexpr std::string_view kFileGuard = "__tls_guard";
 
+constexpr std::size_t kWord = sizeof(void*);
 constexpr std::size_t kMaxVariablesNamed = 3;
 
 /// One loaded file's thread-local storage.
@@ -82,11 +84,13 @@ void add_variables(const Block& block, std::vector<Variable>& variables) {
   const auto own = static_cast<std::size_t>(-start);  // Past the end, unless weft is in this file.
   if (own == 0 && block.size == sizeof(ThreadState)) return;
 
-  const auto add = [&](std::string name, std::size_t offset, std::size_t size) {
+  const auto variable = [&](std::string name, std::size_t offset, std::size_t size) {
     std::string initial{block.image.substr(std::min(offset, block.image.size()), size)};
     initial.resize(size);
-    if (size > 0)
-      variables.push_back({std::move(name), start + static_cast<std::ptrdiff_t>(offset), initial});
+    return Variable{std::move(name), start + static_cast<std::ptrdiff_t>(offset), initial};
+  };
+  const auto add = [&](std::string name, std::size_t offset, std::size_t size) {
+    if (size > 0) variables.push_back(variable(std::move(name), offset, size));
   };
   const ElfSymbols symbols{block.path.empty() ? kOwnExecutable : block.path.c_str()};
   std::size_t named = 0;
@@ -99,20 +103,46 @@ void add_variables(const Block& block, std::vector<Variable>& variables) {
     named += symbol.st_size;
   }
   if (named > 0) return;
-  add(file, 0, std::min(own, block.size));
-  if (own < block.size) add(file, own + sizeof(ThreadState), block.size - own - sizeof(ThreadState));
+  // Without names, the variables are the runs of words that are not weft's own, and have not changed yet.
+  std::size_t begin = 0;
+  for (std::size_t at = 0; at < block.size; at += kWord) {
+    const std::size_t size = std::min(kWord, block.size - at);
+    const bool is_own = at >= own && at - own < sizeof(ThreadState);
+    if (!is_own && !has_changed(own_state(), variable(file, at, size))) continue;
+    add(file, begin, at - begin);
+    if (!is_own) add(file, at, size);
+    begin = at + size;
+  }
+  add(file, begin, block.size - begin);
 }
+
+struct Found {
+  std::vector<Variable> variables;
+  bool are_all_of_program = true;
+};
 
 // On a new thread, which has blocks only for the files whose storage is at a fixed offset. What has changed
 // there already belongs to an allocator or the like, and would make every thread look used.
-std::vector<Variable> find_variables() {
-  std::vector<Variable> variables;
-  for (const Block& block : list_blocks()) add_variables(block, variables);
-  std::erase_if(variables, [](const Variable& each) {
-    const auto is_prefix = [&](std::string_view safe) { return without_guard(each.name).starts_with(safe); };
-    return has_changed(own_state(), each) || std::ranges::any_of(kSafePrefixes, is_prefix);
-  });
-  return variables;
+void find_variables(Found& found) {
+  for (const Block& block : list_blocks()) {
+    add_variables(block, found.variables);
+    const std::size_t safe = std::erase_if(found.variables, [](const Variable& each) {
+      const auto is_prefix = [&](std::string_view name) {
+        return without_guard(each.name).starts_with(name);
+      };
+      return has_changed(own_state(), each) || std::ranges::any_of(kSafePrefixes, is_prefix);
+    });
+    if (block.path.empty() && safe > 0) found.are_all_of_program = false;
+  }
+}
+
+const Found& find_variables_once() {
+  static const Found& all = []() -> Found& {
+    auto& found = *new Found;
+    std::thread{find_variables, std::ref(found)}.join();
+    return found;
+  }();
+  return all;
 }
 
 // "rng" matches "shop::roll()::rng[abi:cxx11]", and "libfoo" matches "libfoo.so.1".
@@ -126,8 +156,9 @@ bool is_called(std::string_view name, std::string_view wanted) {
 }  // namespace
 
 ThreadLocals::ThreadLocals(std::span<const std::string> shared) {
-  static const auto& all = *new std::vector<Variable>(std::async(std::launch::async, find_variables).get());
+  const std::vector<Variable>& all = find_variables_once().variables;
   variables_ = all;
+  are_all_watched_ = find_variables_once().are_all_of_program && shared.empty();
   for (const std::string& name : shared) {
     if (std::ranges::none_of(all, [&](const Variable& each) { return is_called(each.name, name); }))
       log::warn("shared_thread_locals names a variable that the program's symbols lack",

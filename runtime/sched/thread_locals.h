@@ -24,12 +24,15 @@ class ThreadLocals {
   explicit ThreadLocals(std::span<const std::string> shared);
 
   bool empty() const noexcept { return variables_.empty(); }
+  /// False if it leaves out any in the program itself, or any that `shared` names.
+  bool are_all_watched() const noexcept { return are_all_watched_; }
   bool have_changed() const noexcept;
   /// A few of those that have changed, as "first, second".
   std::string name_changed() const;
 
  private:
   std::vector<Variable> variables_;
+  bool are_all_watched_ = true;
 };
 
 }  // namespace weft::detail

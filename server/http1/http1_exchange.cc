@@ -110,6 +110,8 @@ void Http1Exchange::answer_timeout() noexcept {
 void Http1Exchange::answer_for_handler(Refusal failure) noexcept {
   if (own_status_ != 0) return;
   own_status_ = failure.status;
+  // Without framing, a clean close would pass for the end of the body.
+  if (reply.started && head.version.ends_with('0')) return transport().reset_on_close();
   try {
     if (!reply.started) writer_.write(head, make_substitute(failure), {.has_head = true, .is_last = true});
   } catch (const std::bad_alloc&) {

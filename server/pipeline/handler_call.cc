@@ -69,7 +69,7 @@ Outcome fail_unexpectedly(Exchange& exchange) {
 }
 
 Outcome answer_overload(Exchange& exchange) {
-  const Refusal refusal = exchange.context.refusal() == Job::Refusal::kThreads ? kOutOfThreads : kOverloaded;
+  const Refusal refusal = exchange.context.refusal() >= Job::Refusal::kThreads ? kOutOfThreads : kOverloaded;
   exchange.environment.refusals.count(refusal.cause);
   return fail(exchange, refusal.status, refusal.message, true);
 }
@@ -125,7 +125,8 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
         exchange.route->handler(exchange.request, exchange.response);
       }
     }
-    if (!is_admitted) return answer_overload(exchange);
+    if (!is_admitted || exchange.context.refusal() == Job::Refusal::kLostThread)
+      return answer_overload(exchange);
     if (exchange.reply.promised_length) check_promised_length(exchange);
     return Outcome::kAnswered;
   } catch (const http::Error& error) {

@@ -161,6 +161,12 @@ void add_routes(weft::http::Router& routes) {
     weft::sleep_for(100us);
     if (request.query("now")) keep_string();
   });
+  routes.get("/flag", [](Request& request, Response&) {
+    thread_local bool is_admin = false;
+    const bool own = is_admin = request.query("admin").has_value();
+    if (!own) gate.wait();
+    require(is_admin == own);
+  });
   routes.get("/helpers", [](Request&, Response&) {
     weft::TaskGroup helpers;
     for (int i = 0; i < 4; ++i) helpers.spawn(keep_string);

@@ -43,6 +43,12 @@ def test_nor_one_that_another_route_set_first_and_this_one_seldom_uses(server):
     assert server.metric(KEEPING, route="/sometimes") > 0
 
 
+def test_nor_one_that_it_set_to_the_initial_value_before_any_other_changed_it(server):
+    guests = server.start_requests(5, "/flag")
+    assert server.get("/flag?admin").status == server.get("/open").status == 200
+    assert {guest.answer().status for guest in guests} == {200}
+
+
 def test_nor_does_a_callback(server):
     async def chat():
         async with websockets.connect(f"ws://{HOST}:{server.port}/socket") as client:

@@ -48,8 +48,12 @@ void await_dump() noexcept {
 // dump. Such a signal is not a real fault, so the handler returns, and the thread raises the signal again
 // after the dump.
 Crash dump_before_dying(const Fault& fault) noexcept {
-  if (Crashes::hold(fault) || is_dying.exchange(true)) return Crash::kProceed;
+  if (Crashes::hold(fault)) return Crash::kProceed;
   const bool is_dumper = dumping_thread == gettid();
+  if (is_dying.exchange(true)) {
+    if (!is_dumper && fatal_signal != 0) await_dump();  // Or this thread would end the process before it.
+    return Crash::kProceed;
+  }
   if (dumping_thread == 0 || dumping_process != getpid() || (is_dumper && !fault.is_from_outside))
     return Crash::kProceed;
   is_postponed = is_dumper;
