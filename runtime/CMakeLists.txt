@@ -3,6 +3,7 @@ add_subdirectory(log)
 
 weft_library(
   runtime
+  account/call_clocks.cc
   account/call_stack.cc
   account/cpu_account.cc
   account/cpu_meter.cc

@@ -67,10 +67,11 @@ Duration Job::expected_run() const noexcept {
   return std::clamp(history.cpu() - used, Duration{}, history.run());
 }
 
-// Short runs go in the order in which they come, since thousands may wake at once and none holds up the rest.
+// Short runs and those of streams go in the order in which they come, since thousands may wake at once.
 void Job::describe(QueueEntry& entry, Duration length, TimePoint now) noexcept {
-  if (length >= policy::kShortRun) return describe_long_run(entry);
-  entry = {.group = &group(), .kind = QueueEntry::Kind::kStarted, .arrived = now, .slot = &slot};
+  entry = {
+      .group = &group(), .kind = QueueEntry::Kind::kStarted, .arrived = now, .run = length, .slot = &slot};
+  if (length >= policy::kShortRun && !flags.is_noted.load(kRelaxed)) describe_long_run(entry);
 }
 
 void Job::describe_long_run(QueueEntry& entry) noexcept {
@@ -80,6 +81,7 @@ void Job::describe_long_run(QueueEntry& entry) noexcept {
   entry.used = cpu.load(kRelaxed);
   // It stays an overrun, or else all that had piled up would come back at once when the usual cost rose.
   const bool overruns = flags.has_overrun.load(kRelaxed) || entry.used > entry.group->history.usual();
+  flags.has_overrun.store(overruns, kRelaxed);
   entry.kind = overruns ? QueueEntry::Kind::kOverrun : QueueEntry::Kind::kStarted;
 }
 
@@ -93,7 +95,6 @@ void Job::teach(Learn learn) const noexcept {
 void Job::note_preemption(QueueEntry& entry) noexcept {
   describe_long_run(entry);
   const bool overruns = entry.kind == QueueEntry::Kind::kOverrun;
-  flags.has_overrun.store(overruns, kRelaxed);
   flags.is_timed.store(true, kRelaxed);
   if (overruns || flags.is_noted.load(kRelaxed)) return;
   teach([&entry](JobHistory& history) { history.note_progress(entry.used); });

@@ -44,9 +44,9 @@ bool holds_lock(Worker& worker) noexcept {
   return worker.fiber()->mutexes_held + worker.marks().locks_held > 0;
 }
 
-void begin_turn_if_long(Job& job, Duration length, const Turn& turn) noexcept {
+void begin_turn_if_long(Job& job, const Turn& turn) noexcept {
   job.flags.was_queued.store(true, std::memory_order_relaxed);
-  if (length >= policy::kShortRun) Worker::current()->begin_turn(turn.is_guaranteed);
+  if (turn.run >= policy::kShortRun) Worker::current()->begin_turn(turn.is_guaranteed);
 }
 
 /// Counts the part of a wait for a turn during which the pacer held the queue back as Phase::kPaced.
@@ -82,6 +82,7 @@ class Start {
     turn_.group = &group_;
     turn_.kind = Turn::Kind::kUnstarted;
     turn_.arrived = since;
+    turn_.run = group_.history.run();
     turn_.slot = &job.slot;
     turn_.max_wait = job.workload->max_wait;
     turn_.fiber = &self;
@@ -126,7 +127,7 @@ class Start {
     // Those that started meanwhile may have taken the threads.
     if (lacks_threads(job_, dispatcher_)) return refuse(job_, Refusal::kThreads);
     const RuntimeSection section;
-    begin_turn_if_long(job_, group_.history.run(), turn_);
+    begin_turn_if_long(job_, turn_);
     return Admission::kAdmitted;
   }
 
@@ -244,7 +245,7 @@ void continue_as_stream(Job& job, Workload& streams) {
     worker.wait_without_thread(turn);
     if (timing) timing->enter(Phase::kCpu, now());
   }
-  begin_turn_if_long(job, length, turn);
+  begin_turn_if_long(job, turn);
 }
 
 }  // namespace weft::detail

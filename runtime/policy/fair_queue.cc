@@ -66,8 +66,9 @@ void FairQueue::remove(QueueEntry& entry, TimePoint now) noexcept {
 
 void FairQueue::count(QueueEntry& entry, int change) noexcept {
   SchedulingGroup& group = *entry.group;
+  group.entry_count_ += change;
   // The group has just got its first entry, or lost its last.
-  if ((group.entry_count_ += change) == std::max(change, 0)) count_competitor(group.tenant, change);
+  if (group.entries() == std::max(change, 0)) count_competitor(group.tenant, change);
   if (entry.kind == Kind::kOverrun && entry.holds_thread) group.overrun_count_ += change;
   if (entry.kind != Kind::kStarted) return;
   group.started_count_ += change;
@@ -88,7 +89,8 @@ void FairQueue::count_busy_job(QueueEntry& entry, int change) noexcept {
 }
 
 void FairQueue::count_competitor(TenantShare& tenant, int change) noexcept {
-  if ((tenant.competing_groups_ += change) != std::max(change, 0)) return;
+  tenant.competing_groups_ += change;
+  if (tenant.competing_groups_ != std::max(change, 0)) return;
   if (change > 0) tenant.competing_weight_ = tenant.weight.load(std::memory_order_relaxed);
   competing_weight_ = std::max(competing_weight_ + change * tenant.competing_weight_, 0.0);
 }
@@ -124,7 +126,6 @@ void FairQueue::finish(SchedulingGroup& group, Window::Slot& slot, TimePoint now
 void FairQueue::refresh(SchedulingGroup& group, TimePoint now) noexcept {
   group.has_line_.store(!group.unstarted_.empty(), kRelaxed);
   set_listed(waiting_, group.link_, !group.unstarted_.empty());
-  if (waiting_.empty()) resized_at_ = kNever;
   group.may_start_ = !group.unstarted_.empty() && has_room_in_window(group, now);
   const bool has_begun = !group.started_.empty() || !group.overruns_.empty();
   TenantShare& tenant = group.tenant;
@@ -138,22 +139,20 @@ QueueEntry* FairQueue::overdue(SchedulingGroup& group, TimePoint now) noexcept {
 }
 
 // A group whose window is full, and which has nothing to run, forgoes CPU time that it could have had. If it
-// has calls of blocking(), only the process's CPU time tells whether those compute.
-void FairQueue::resize_windows(TimePoint now, Duration cpu_time) noexcept {
-  if (resized_at_ != kNever) {
-    if (now - resized_at_ < policy::kNoticeable) return;
-    const bool is_idle = cpu_time - cpu_when_resized_ < scaled(now - resized_at_, capacity_.cpus / 2);
-    for_each_in(waiting_, [is_idle, now](const Link<SchedulingGroup>& link) {
-      SchedulingGroup& group = *link.item;
-      if (!is_idle && group.calls.load(std::memory_order_relaxed) > 0) {
-        group.window_.narrow();
-      } else if (!group.may_start_ && group.started() == 0) {
-        group.window_.widen(group.history, now);
-      }
-    });
-  }
-  resized_at_ = now;
-  cpu_when_resized_ = cpu_time;
+// has calls of blocking(), only their CPU time tells whether they compute or wait.
+void FairQueue::resize_windows(TimePoint now, Duration calls_cpu) noexcept {
+  const TimePoint since = std::exchange(resized_at_, now);
+  const Duration used = calls_cpu - std::exchange(calls_cpu_when_resized_, calls_cpu);
+  if (since < now - 2 * policy::kNoticeable) return;  // Nothing has waited meanwhile.
+  const bool do_calls_compute = used >= scaled(now - since, capacity_.cpus / 8);
+  for_each_in(waiting_, [do_calls_compute, now](const Link<SchedulingGroup>& link) {
+    SchedulingGroup& group = *link.item;
+    if (do_calls_compute && group.calls.load(kRelaxed) > 0) {
+      group.window_.narrow();
+    } else if (!group.may_start_ && group.started() == 0) {
+      group.window_.widen(group.history, now);
+    }
+  });
 }
 
 // Without the upper bound, CPU time that a share has used while nobody else wanted any would count against it
@@ -218,13 +217,17 @@ QueueEntry* FairQueue::choose_in(SchedulingGroup& group, TimePoint now) noexcept
     group.favours_furthest_ = !overruns.has_endless || !group.favours_furthest_;
     return group.favours_furthest_ && overruns.furthest ? overruns.furthest : group.overruns_.front();
   }
+  const TimePoint passed_over_since = std::exchange(group.passed_over_since_, kNever);
   if (!started || !unstarted) return started ? started : unstarted;
   // Jobs that wait for something else would form convoys behind the started ones, and leave the CPU idle. And
   // a typical job need not wait for a long one, unless the group cannot finish all that it has anyway.
   const JobHistory& history = group.history;
   const bool is_likely_shorter = history.off_cpu() >= policy::kTrivial ||
                                  (started->used >= history.cpu() && !group.unstarted_.is_reversed(now));
-  return is_likely_shorter ? unstarted : started;
+  // Short jobs never fill the window, so they may go ahead only for the length of a turn.
+  if (!is_likely_shorter || passed_over_since <= now - kLongSlice) return started;
+  group.passed_over_since_ = std::min(passed_over_since, now);
+  return unstarted;
 }
 
 // Overruns may be endless loops, or show that jobs have become dearer. Only one that finishes can tell, and

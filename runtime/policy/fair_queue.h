@@ -49,11 +49,11 @@ class FairQueue {
     group.unstarted_.note_outcome(is_abandoned, now);
   }
 
-  /// Applies the rules that depend on time. `cpu_time` is the process's total. It removes each entry that is
-  /// refused, and passes it to `refuse`.
-  template <class Refuse>
-  void review(TimePoint now, Duration cpu_time, Refuse refuse) noexcept {
-    resize_windows(now, cpu_time);
+  /// Applies the rules that depend on time. `calls_cpu()` is what all calls of blocking() have used so far.
+  /// It removes each entry that is refused, and passes it to `refuse`.
+  template <class ReadCpu, class Refuse>
+  void review(TimePoint now, ReadCpu calls_cpu, Refuse refuse) noexcept {
+    if (has_unstarted() && resized_at_ <= now - policy::kNoticeable) resize_windows(now, calls_cpu());
     for (Link<SchedulingGroup>* link = waiting_.front(); link;) {
       SchedulingGroup& group = *std::exchange(link, link->list_next)->item;
       while (QueueEntry* entry = overdue(group, now)) {
@@ -87,7 +87,7 @@ class FairQueue {
   bool has_room_in_window(SchedulingGroup& group, TimePoint now) const noexcept;
   /// Brings the group's place in the lists up to date.
   void refresh(SchedulingGroup& group, TimePoint now) noexcept;
-  void resize_windows(TimePoint now, Duration cpu_time) noexcept;
+  void resize_windows(TimePoint now, Duration calls_cpu) noexcept;
 
   Capacity capacity_;
   List<TenantShare> active_;  // Those with an entry that may have a turn.
@@ -96,8 +96,8 @@ class FairQueue {
   List<Link<QueueEntry>> holders_;  // The started entries that keep a thread.
   int threads_held_ = 0;
   double competing_weight_ = 0;  // Of the tenants that have entries.
-  TimePoint resized_at_ = kNever;
-  Duration cpu_when_resized_{};
+  TimePoint resized_at_ = kLongAgo;
+  Duration calls_cpu_when_resized_{};
 };
 
 }  // namespace weft::detail

@@ -40,6 +40,8 @@ struct QueueEntry : ListNode<QueueEntry> {
   /// When its job arrived, and how much CPU time that has used.
   TimePoint arrived{};
   Duration used{};
+  /// Unless it was preempted: how long it is likely to run.
+  Duration run{};
 
   /// Its job's, or null if it has none.
   Window::Slot* slot = nullptr;
@@ -114,7 +116,8 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   std::atomic<int> entry_count_{0};
   std::atomic<int> started_count_{0};
   std::atomic<int> overrun_count_{0};
-  int busy_jobs_ = 0;  // Those with a started entry.
+  int busy_jobs_ = 0;                     // Those with a started entry.
+  TimePoint passed_over_since_ = kNever;  // Since when unstarted jobs have gone ahead of started ones.
   double overrun_credit_ = 0;
   std::uint64_t credited_cpu_ = 0;
   std::uint64_t credited_overrun_cpu_ = 0;

@@ -23,8 +23,8 @@ void TurnPolicy::note_change(TimePoint now) noexcept {
 void TurnPolicy::on_turn_start(const QueueEntry& entry, TimePoint now, int procs) noexcept {
   const double share =
       entry.kind == QueueEntry::Kind::kOverrun ? policy::kOverrunShare : policy::kGuaranteedShare;
-  const Duration length = entry.holds_thread ? mean_guaranteed_turn_
-                                             : std::min(entry.group->history.run(), mean_guaranteed_turn_);
+  const Duration length =
+      entry.holds_thread ? mean_guaranteed_turn_ : std::min(entry.run, mean_guaranteed_turn_);
   next_due_.store(now + scaled(length, 1 / (share * pacer_.usable_cpus(procs))), std::memory_order_relaxed);
 }
 

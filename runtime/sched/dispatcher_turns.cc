@@ -26,13 +26,13 @@ void Dispatcher::update_capacity(TimePoint now) noexcept {
 
 // A waiter that has just given up finds itself out of the queue, which is all that it wants.
 void Dispatcher::review_queue(TimePoint now) noexcept {
-  const Duration cpu_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+  const auto calls_cpu = [this] { return scheduler_.call_clocks().total(); };
   List<QueueEntry> claimed;
   {
     const std::scoped_lock guard{lock_};
     update_capacity(now);
     background_.change_queue(now, [&](FairQueue& queue) {
-      queue.review(now, cpu_time, [&claimed](QueueEntry& entry) {
+      queue.review(now, calls_cpu, [&claimed](QueueEntry& entry) {
         if (auto& turn = static_cast<Turn&>(entry); turn.fiber->claim(turn.ticket)) claimed.push_back(turn);
       });
     });

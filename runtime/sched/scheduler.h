@@ -22,6 +22,7 @@
 
 #include <weft/runtime.h>
 
+#include "runtime/account/call_clocks.h"
 #include "runtime/account/call_stack.h"
 #include "runtime/account/tenant_table.h"
 #include "runtime/account/tracer.h"
@@ -92,6 +93,7 @@ class Scheduler {
   TenantTable& tenants() noexcept { return tenants_; }
   Pacer& pacer() noexcept { return pacer_; }
   AdmissionCounts& admission_counts() noexcept { return admission_counts_; }
+  CallClocks& call_clocks() noexcept { return call_clocks_; }
   Tracer& tracer() noexcept { return tracer_; }
   Ledger::Books books() noexcept { return {pacer_, tracer_, tenants_.outside_jobs()}; }
   StackPool& stacks() noexcept { return stacks_; }
@@ -127,6 +129,7 @@ class Scheduler {
   alignas(kCacheLine) TenantTable tenants_;
   alignas(kCacheLine) Dispatcher dispatcher_;
   alignas(kCacheLine) AdmissionCounts admission_counts_;
+  CallClocks call_clocks_;
   alignas(kCacheLine) Counts outside_counts_;  // For threads without a processor.
   std::atomic<std::uint64_t> last_id_{0};
   std::atomic<int> foreign_wakers_{0};  // Threads without a processor that are in ready().

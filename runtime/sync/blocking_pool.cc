@@ -32,29 +32,39 @@ class Counted {
   std::atomic<int>& gauge_;
 };
 
-/// What the calling thread has used so far.
-struct ThreadUsage {
-  static ThreadUsage read() noexcept {
-    rusage usage{};
-    getrusage(RUSAGE_THREAD, &usage);
-    return {now(), read_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+long times_slept() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+/// Charges a job for what the calling thread uses in the rest of the block.
+class ChargedCall {
+ public:
+  ChargedCall(Scheduler& scheduler, Job& job) noexcept : scheduler_(scheduler), job_(job) {
+    scheduler.call_clocks().start(call_);
+  }
+  ChargedCall(const ChargedCall&) = delete;
+  ChargedCall& operator=(const ChargedCall&) = delete;
+
+  // A call that never slept was off the CPU only because it had to share that, which is no reason to start
+  // more.
+  ~ChargedCall() {
+    const bool has_slept = times_slept() != slept_before_;
+    const Duration cpu = scheduler_.call_clocks().stop(call_);
+    job_.charge(cpu, {}, false);
+    job_.note_active_elsewhere(has_slept ? cpu : now() - began_);
+    if (CpuAccount* account = job_.account) account->charge(0, cpu);
+    if (job_.flags.was_queued) scheduler_.pacer().add_background(cpu);
   }
 
-  TimePoint time;
-  Duration cpu;
-  long sleeps;
+ private:
+  Scheduler& scheduler_;
+  Job& job_;
+  CallClocks::Call call_;
+  const TimePoint began_ = now();
+  const long slept_before_ = times_slept();
 };
-
-// A call that never slept was off the CPU only because it had to share that, which is no reason to start
-// more.
-void charge_call(Scheduler& scheduler, Job& job, const ThreadUsage& before) noexcept {
-  const ThreadUsage after = ThreadUsage::read();
-  const Duration cpu = after.cpu - before.cpu;
-  job.charge(cpu, {}, false);
-  job.note_active_elsewhere(after.sleeps == before.sleeps ? after.time - before.time : cpu);
-  if (CpuAccount* account = job.account) account->charge(0, cpu);
-  if (job.flags.was_queued) scheduler.pacer().add_background(cpu);
-}
 
 }  // namespace
 
@@ -64,14 +74,13 @@ struct BlockingPool::Call : ListNode<Call> {
     RootScope::ForeignSpawnGuard::exempt_this_thread(*scope.scheduler());
     scope.add_member(self);
     self.scope = &scope;
-    const ThreadUsage before = job ? ThreadUsage::read() : ThreadUsage{};
     try {
+      const auto charged = job ? std::make_optional<ChargedCall>(*scope.scheduler(), *job) : std::nullopt;
       fn();
     } catch (...) {
       failure = std::current_exception();
     }
     end_task(self);
-    if (job) charge_call(*scope.scheduler(), *job, before);
     self.scope = nullptr;
     scope.remove_member(self);
     scope.release();

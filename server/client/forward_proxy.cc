@@ -40,7 +40,7 @@ std::optional<ForwardProxy> proxy_named_by(const std::string& variable) {
   std::string_view url = trim(variable_in_either_case(variable));
   if (url.empty()) return std::nullopt;
   // It does not quote the value, which may hold a password.
-  const ForwardProxy unusable{.problem = variable + " must have the form http://[USER:PASSWORD@]HOST[:PORT]"};
+  ForwardProxy unusable{.problem = variable + " must have the form http://[USER:PASSWORD@]HOST[:PORT]"};
   if (const std::size_t end = url.find("://"); end != std::string_view::npos) {
     if (!same_name(url.substr(0, end), "http")) return unusable;
     url.remove_prefix(end + 3);

@@ -71,6 +71,7 @@ std::string_view Exchange::decoded(std::string_view text, Plus plus) {
   return keep(text.data(), std::move(result));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): try_emplace moves it.
 std::string_view Exchange::keep(const char* origin, std::string text) {
   const std::scoped_lock guard{kept_mutex_};
   return kept_.try_emplace(origin, std::move(text)).first->second;

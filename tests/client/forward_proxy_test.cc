@@ -115,7 +115,8 @@ TEST_F(ProxyVariables, LeaveOutThisMachineAndWhatNoProxyNames) {
                                      {"shop.test:1", "shop.test", false},
                                      {"127.0.0.0/8", "shop.test", false}}) {
       set("no_proxy", no_proxy);
-      EXPECT_EQ(Client{}.get("http://" + host + ":" + port).body(), is_direct ? "direct" : "proxied")
+      EXPECT_EQ(Client{}.get(std::string{"http://"}.append(host).append(":").append(port)).body(),
+                is_direct ? "direct" : "proxied")
           << host << " with " << no_proxy;
     }
   });

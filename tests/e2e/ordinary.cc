@@ -138,7 +138,7 @@ __attribute__((noinline, no_sanitize("address", "undefined"))) void touch_below_
   stderr = fopencookie(nullptr, "w", {.write = [](void* cookie, const char*, std::size_t) -> ssize_t {
                          return *static_cast<volatile char*>(cookie);
                        }});
-  setbuf(stderr, nullptr);
+  setvbuf(stderr, nullptr, _IONBF, 0);
   malloc_stats();
 }
 // NOLINTEND(clang-analyzer-*)

@@ -157,6 +157,15 @@ TEST_F(Fairness, OnARouteOfMostlyShortRequestsThoseDoNotWaitForALongOne) {
   EXPECT_NE(brief.finished, kNever);
 }
 
+TEST_F(Fairness, NorDoesTheLongOneWaitForEverForThem) {
+  SchedulingGroup& one = group("a");
+  warm(one, 200us);
+  const Work& longer = submit(one, 15ms);
+  for (int i = 0; i < 1000; ++i) submit(one, 200us);
+  run_for(60ms);
+  EXPECT_NE(longer.finished, kNever);
+}
+
 TEST_F(Fairness, ATenantOverItsShareByOtherWorkStillGetsTurns) {
   SchedulingGroup& greedy = group("greedy");
   submit(group("other"), kEndless);
@@ -187,7 +196,7 @@ TEST_F(Fairness, CallsOfBlockingFillTheWindowOnlyWhileTheyCompute) {
   one.calls = 2;
   submit(one, 1ms);
   const auto review = [&](Duration cpu_time) {
-    queue.review(time += 100ms, cpu_time, [](QueueEntry&) { FAIL(); });
+    queue.review(time += 100ms, [cpu_time] { return cpu_time; }, [](QueueEntry&) { FAIL(); });
   };
   for (const Duration cpu_time : {0ms, 100ms, 200ms}) review(cpu_time);
   EXPECT_FALSE(queue.has_next());

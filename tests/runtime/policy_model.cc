@@ -44,11 +44,13 @@ std::deque<Request> Server::run(std::deque<Request> requests, TimePoint from, Ti
                    .is_background_running = std::ranges::any_of(turns, std::identity{}),
                    .is_background_waiting = queue_.has_next()});
     if (now_.time_since_epoch() % kTick == Duration{}) {
-      queue_.review(now_, cpu_time_, [this](QueueEntry& entry) {
-        events_.push(
-            {now_, [this, live = static_cast<Fiber&>(entry).live] { finish(*live, End::kRefused); }});
-        static_cast<Fiber&>(entry).live->request->end = End::kRefused;
-      });
+      queue_.review(
+          now_, [] { return Duration{}; },
+          [this](QueueEntry& entry) {
+            events_.push(
+                {now_, [this, live = static_cast<Fiber&>(entry).live] { finish(*live, End::kRefused); }});
+            static_cast<Fiber&>(entry).live->request->end = End::kRefused;
+          });
     }
     bool is_busy = !queue_.has_unstarted() || queue_.has_next();
     for (Fiber*& turn : turns) is_busy |= run_processor(turn);
@@ -174,10 +176,10 @@ bool Server::run_processor(Fiber*& on_turn) {
     } else if (!due_.empty() && fresh_.empty()) {
       due_.front()();
       due_.pop_front();
-    } else if (on_turn || (!is_held && (on_turn = take_turn()))) {
-      compute(on_turn, budget);
     } else {
-      break;
+      if (!on_turn && !is_held) on_turn = take_turn();
+      if (!on_turn) break;
+      compute(on_turn, budget);
     }
   }
   return budget < kStep || !fresh_.empty();
