@@ -101,6 +101,23 @@ bool Search::resume_returning_thread() noexcept {
          dispatcher.resume_returning(worker_);
 }
 
+// Fibers that wake each other through the run-next slot share one slice, and then go to the back of the
+// queue. The same holds for children that their parent is joining.
+[[gnu::always_inline]] inline Fiber* Search::take_local() noexcept {
+  Processor& processor = *worker_.processor;
+  processor.took_global = false;
+  Fiber* next = processor.run_next.load(std::memory_order_relaxed)
+                    ? processor.run_next.exchange(nullptr, std::memory_order_acquire)
+                    : nullptr;
+  if (!next && processor.follows_join) next = take_awaited_child();
+  if (next) {
+    if (++processor.inherited * std::max(processor.mean_run, kShortRun) <= kSlice) return next;
+    push_local(*next);
+  }
+  processor.inherited = 0;
+  return processor.queue.pop();
+}
+
 Fiber* Search::next_local() noexcept {
   if (!scheduler_.global_queue().empty()) {
     if (Fiber* fiber = take_global_for_fairness()) return fiber;
@@ -120,26 +137,9 @@ Fiber* Search::next_local() noexcept {
              : nullptr;
 }
 
-// Fibers that wake each other through the run-next slot share one slice, and then go to the back of the
-// queue. The same holds for children that their parent is joining.
-Fiber* Search::take_local() noexcept {
-  Processor& processor = *worker_.processor;
-  processor.took_global = false;
-  Fiber* next = processor.run_next.load(std::memory_order_relaxed)
-                    ? processor.run_next.exchange(nullptr, std::memory_order_acquire)
-                    : nullptr;
-  if (!next && processor.follows_join) next = take_awaited_child();
-  if (next) {
-    if (++processor.inherited * std::max(processor.mean_run, kShortRun) <= kSlice) return next;
-    push_local(*next);
-  }
-  processor.inherited = 0;
-  return processor.queue.pop();
-}
-
 // Runs the newest unstarted child of a joining parent first. A tree of tasks then runs depth first, and holds
 // a stack for each level instead of each branch.
-Fiber* Search::take_awaited_child() noexcept {
+[[gnu::noinline]] Fiber* Search::take_awaited_child() noexcept {
   Fiber* newest = worker_.processor->queue.pop_back();
   if (!newest || (!newest->stack && newest->is_awaited())) return newest;
   push_local(*newest);
