@@ -21,6 +21,8 @@ namespace {
 
 // Far longer than a new thread takes to start, except on a host that is starved.
 constexpr Duration kTimeToMove = 10ms;
+// For a fiber that would be wrong, and not only slow, where it is.
+constexpr Duration kTimeToMoveBack = 2s;
 
 // Spawn sites that share an entry lose only speed.
 ThreadUse& use_of(const Fiber& fiber) noexcept {
@@ -37,9 +39,9 @@ KeepThread choice_of(const Fiber& fiber) noexcept {
 
 bool is_on_used_thread() noexcept { return Worker::current()->marks().has_used_locals; }
 
-void move_to_thread(Dispatcher& dispatcher, bool is_used) noexcept {
+void move_to_thread(Dispatcher& dispatcher, bool is_used, Duration patience) noexcept {
   if (is_on_used_thread() == is_used) return;
-  for (const TimePoint limit = now() + kTimeToMove; dispatcher.find_spare(is_used);) {
+  for (const TimePoint limit = now() + patience; dispatcher.find_spare(is_used);) {
     {
       const RuntimeSection section;
       Worker::current()->move_to_other_kind();
@@ -142,7 +144,8 @@ void choose_thread(Fiber& self, bool is_resuming) noexcept {
   const bool is_free =
       (self.ties & ~(Tie::kWatched | Tie::kRoute)) == 0 && Worker::current()->marks().locks_held == 0;
   if (is_free && (uses_locals || (is_automatic && may_wait)))
-    move_to_thread(self.scheduler().dispatcher(), uses_locals);
+    move_to_thread(self.scheduler().dispatcher(), uses_locals,
+                   expects_initial ? kTimeToMoveBack : kTimeToMove);
   if (is_automatic && (uses_locals || is_on_used_thread()))
     self.ties |= uses_locals ? Tie::kLocals : Tie::kUnknown;
   if (RequestScope* request = self.scope->request();
