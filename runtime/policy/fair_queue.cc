@@ -60,6 +60,7 @@ void FairQueue::remove(QueueEntry& entry, TimePoint now) noexcept {
                           : entry.kind == Kind::kStarted ? remove_from(group.started_)
                                                          : remove_from(group.overruns_);
   if (!was_queued) return;
+  if (entry.kind == Kind::kOverrun) group.favours_furthest_ = !group.favours_furthest_;
   count(entry, -1);
   refresh(group, now);
 }
@@ -214,8 +215,8 @@ QueueEntry* FairQueue::choose_in(SchedulingGroup& group, TimePoint now) noexcept
   QueueEntry* started = group.started_.front();
   QueueEntry* unstarted = group.may_start_ ? group.unstarted_.next(now) : nullptr;
   if (!group.overruns_.empty() && (group.overrun_credit_ > 0 || (!started && !unstarted))) {
-    group.favours_furthest_ = !overruns.has_endless || !group.favours_furthest_;
-    return group.favours_furthest_ && overruns.furthest ? overruns.furthest : group.overruns_.front();
+    const bool favours_furthest = !overruns.has_endless || group.favours_furthest_;
+    return favours_furthest && overruns.furthest ? overruns.furthest : group.overruns_.front();
   }
   const TimePoint passed_over_since = std::exchange(group.passed_over_since_, kNever);
   if (!started || !unstarted) return started ? started : unstarted;

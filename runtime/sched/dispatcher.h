@@ -228,10 +228,10 @@ class Dispatcher {
   void resume(WorkerRecord& parked, Processor& processor, ProcessorGrant grant) noexcept;
   bool resume_any(Processor& processor, TimePoint now) noexcept;
   WorkerRecord* take_lock_owners_turn() noexcept;
-  Turn* take_next_turn(TimePoint now) noexcept;
+  Turn* take_next_turn(TimePoint now, bool can_run_fiber) noexcept;
   Turn* start_turn(WorkerRecord& worker, ProcessorGrant grant, TimePoint now) noexcept;
-  Turn* start_turn_on_idle_processor() noexcept;
-  void finish_parking(WorkerRecord& worker, Turn* turn) noexcept;
+  void start_turn_on_idle_processor() noexcept;
+  void finish_parking(WorkerRecord& worker) noexcept;
   void set_grant(WorkerRecord& worker, ProcessorGrant grant, TimePoint now) noexcept;
   void update_spare_threads() noexcept;
   void update_capacity(TimePoint now) noexcept;

@@ -39,7 +39,6 @@ void Dispatcher::set_state(WorkerRecord& worker, WorkerState state) noexcept {
 }
 
 void Dispatcher::yield_processor(WorkerRecord& worker, Parked how) noexcept {
-  Turn* turn = nullptr;
   {
     const std::scoped_lock guard{lock_};
     if (how == Parked::kInSignal) ++preemptions_;
@@ -47,13 +46,12 @@ void Dispatcher::yield_processor(WorkerRecord& worker, Parked how) noexcept {
                                                      : std::nullopt);
     make_idle(take_from(worker));
     queue_for_processor(worker, how);
-    turn = start_turn_on_idle_processor();
+    start_turn_on_idle_processor();
   }
-  finish_parking(worker, turn);
+  finish_parking(worker);
 }
 
 void Dispatcher::park_until_granted(WorkerRecord& worker, Parked how) noexcept {
-  Turn* turn = nullptr;
   {
     const std::scoped_lock guard{lock_};
     worker.processor = nullptr;
@@ -68,13 +66,12 @@ void Dispatcher::park_until_granted(WorkerRecord& worker, Parked how) noexcept {
       hand_to(worker, *processor, ProcessorGrant::kFresh);
       return worker.ledger.note_resumed();
     }
-    turn = start_turn_on_idle_processor();
+    start_turn_on_idle_processor();
   }
-  finish_parking(worker, turn);
+  finish_parking(worker);
 }
 
-void Dispatcher::finish_parking(WorkerRecord& worker, Turn* turn) noexcept {
-  if (turn) let_go(*turn);
+void Dispatcher::finish_parking(WorkerRecord& worker) noexcept {
   wake();
   worker.unparked.wait();
   worker.ledger.note_resumed();

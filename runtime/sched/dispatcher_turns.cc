@@ -43,21 +43,18 @@ void Dispatcher::review_queue(TimePoint now) noexcept {
   }
 }
 
-// The next turn is often that of the worker which is parking, and then no thread has to be woken for it.
-Turn* Dispatcher::start_turn_on_idle_processor() noexcept {
+// The next turn is often that of the worker which is parking, and then no thread has to be woken for it. A
+// fiber without a thread is left to the polling worker: the caller may be given a processor at any moment, so
+// it cannot tell where to queue that fiber.
+void Dispatcher::start_turn_on_idle_processor() noexcept {
   const TimePoint time = now();
   if (!idle_.is_polling() || has_returning() || !scheduler_.global_queue().empty() ||
       !may_resume_background(time))
-    return nullptr;
+    return;
   Processor* processor = idle_.take_processor();
-  if (!processor) return nullptr;
-  Turn* turn = processor->runnable() == 0 ? take_next_turn(time) : nullptr;
-  if (turn && turn->worker) {
-    resume(*turn->worker, *processor, ProcessorGrant::kBackground);
-    return nullptr;
-  }
-  make_idle(*processor);
-  return turn;
+  if (!processor) return;
+  Turn* turn = processor->runnable() == 0 ? take_next_turn(time, false) : nullptr;
+  turn ? resume(*turn->worker, *processor, ProcessorGrant::kBackground) : make_idle(*processor);
 }
 
 // With nothing else to run, the background gets an ordinary turn from go_idle().
@@ -73,7 +70,7 @@ Turn* Dispatcher::start_guaranteed_turn(WorkerRecord& worker, TimePoint now) noe
 // Returns the turn of a fiber without a thread, or passes the worker's processor on, or finds that nobody may
 // have the turn.
 Turn* Dispatcher::start_turn(WorkerRecord& worker, ProcessorGrant grant, TimePoint now) noexcept {
-  Turn* turn = take_next_turn(now);
+  Turn* turn = take_next_turn(now, true);
   if (!turn) return nullptr;
   if (turn->worker) {
     resume(*turn->worker, take_from(worker), grant);
@@ -112,12 +109,13 @@ WorkerRecord* Dispatcher::take_lock_owners_turn() noexcept {
 }
 
 // A fiber's turn is taken out of the queue. A worker's stays, until the caller resumes it.
-Turn* Dispatcher::take_next_turn(TimePoint now) noexcept {
+Turn* Dispatcher::take_next_turn(TimePoint now, bool can_run_fiber) noexcept {
   WorkerRecord* const owner = take_lock_owners_turn();
   Turn* turn = owner ? &owner->turn : nullptr;
   background_.change_queue(now, [&](FairQueue& queue) {
     while (!turn) {
       turn = static_cast<Turn*>(queue.next(now));
+      if (turn && !turn->worker && !can_run_fiber) turn = nullptr;
       if (!turn || turn->worker) return;
       const bool is_unstarted = turn->kind == Turn::Kind::kUnstarted;
       const bool has_given_up = is_unstarted && !turn->fiber->claim(turn->ticket);
