@@ -18,6 +18,10 @@
 #include "runtime/sched/worker.h"
 #include "tests/runtime/support.h"
 
+#if WEFT_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace weft {
 namespace {
 
