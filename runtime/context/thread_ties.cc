@@ -124,6 +124,9 @@ void begin_watching(Fiber& self) noexcept {
   if (self.scheduler().thread_locals().empty()) return;
   self.ties |= Tie::kWatched;
   choose_thread(self, false);
+  // Other routes need the last unused threads, and this request would be cancelled at its first wait anyway.
+  if ((self.ties & Tie::kLocals) != 0 && !is_on_used_thread() && use_of(self).has_waited)
+    cancel_if_threads_are_gone(self);
 }
 
 void end_watching(Fiber& self) noexcept {

@@ -122,8 +122,9 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
       is_admitted = admit(exchange);
       if (is_admitted) {
         RequestContext::enter_program();
-        exchange.route->handler(exchange.request, exchange.response);
+        is_admitted = exchange.context.refusal() == Job::Refusal::kNone;  // It may have found no thread.
       }
+      if (is_admitted) exchange.route->handler(exchange.request, exchange.response);
     }
     if (!is_admitted || exchange.context.refusal() == Job::Refusal::kLostThread)
       return answer_overload(exchange);
