@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from .. import curves
 from ..arrivals import REFUSED, SERVED, Stream, offer
@@ -37,7 +38,7 @@ _COLUMNS = [_IN_TIME, _REFUSED, _P50, _P99, _LIGHT, _LIGHT_FAILED, QUOTA_USED, T
 def run(bench: Bench, plan: Plan) -> Iterator[Table]:
     require_descriptors(round((_CAPACITY * _STEPS[-1] / 100 + 2 * _LIGHT_RATE) * (plan.seconds + 4)))
     # With the default bound, the mildest overload would take 15 s to be noticed.
-    wefts = [weft.with_flags("--max-queue-time", "500ms") for weft in bench.wefts]
+    wefts = [replace(weft.with_flags("--max-queue-time", "500ms"), name=weft.name) for weft in bench.wefts]
     servers = [*wefts, *bench.peers(NET_HTTP, HYPER)]
     title = f"Requests that compute for {_COST_MS} ms, under a limit of {_CPUS} CPU"
     table = Table(title, ["Offered, % of capacity", "Server"], _COLUMNS, name="curve")
