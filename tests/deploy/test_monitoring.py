@@ -123,6 +123,7 @@ def toured(limited, tmp_path_factory):
             f"--admin-listen={HOST}:0",
             "--procs=2",
             "--shutdown-timeout=1s",
+            "--max-queue-time=200ms",  # So that a short tour gets a tenant refused.
         ]
         commands = [
             [*limited, WEFT, *flags],
