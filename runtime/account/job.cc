@@ -37,16 +37,7 @@ void Job::charge(Duration measured, Duration timed, bool is_helper) noexcept {
   if (flags.has_overrun.load(kRelaxed)) payer.overrun_cpu.add_shared(all.count());
 }
 
-void Job::note_active(TimePoint now) noexcept {
-  runs_.fetch_add(1, kRelaxed);
-  if (active_.fetch_add(1, kRelaxed) == 0) add_shared(off_cpu_, now.time_since_epoch());
-}
-
-void Job::note_inactive(TimePoint now) noexcept {
-  if (active_.fetch_sub(1, kRelaxed) == 1) add_shared(off_cpu_, -now.time_since_epoch());
-}
-
-void Job::note_active_elsewhere(Duration time) noexcept { add_shared(off_cpu_, -time); }
+void Job::add_off_cpu(Duration amount) noexcept { add_shared(off_cpu_, amount); }
 
 // A helper may be half-way through one of the updates above.
 Duration Job::off_cpu(TimePoint now) const noexcept {

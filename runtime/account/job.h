@@ -56,11 +56,19 @@ struct Job {
   /// thread.
   void charge(Duration measured, Duration timed, bool is_helper) noexcept;
 
-  // For a managed job. It is off the CPU while none of its fibers is active.
-  void note_active(TimePoint now) noexcept;
-  void note_inactive(TimePoint now) noexcept;
+  // For a managed job. It is off the CPU while none of its fibers is active. Most changes among many helpers
+  // do not alter that, so these call `now()` only if they need it.
+  template <class Now>
+  void note_active(Now now) noexcept {
+    runs_.fetch_add(1, kRelaxed);
+    if (active_.fetch_add(1, kRelaxed) == 0) add_off_cpu(now().time_since_epoch());
+  }
+  template <class Now>
+  void note_inactive(Now now) noexcept {
+    if (active_.fetch_sub(1, kRelaxed) == 1) add_off_cpu(-now().time_since_epoch());
+  }
   /// Its fibers have waited, but a thread of the blocking pool has worked for it for this long.
-  void note_active_elsewhere(Duration time) noexcept;
+  void note_active_elsewhere(Duration time) noexcept { add_off_cpu(-time); }
   /// Whether it has waited for a CPU for longer than it has been off it.
   bool has_mostly_waited_for_cpu(TimePoint now) const noexcept;
 
@@ -106,6 +114,7 @@ struct Job {
 
  private:
   void describe_long_run(QueueEntry& entry) noexcept;
+  void add_off_cpu(Duration amount) noexcept;
   Duration off_cpu(TimePoint now) const noexcept;
   template <class Learn>
   void teach(Learn learn) const noexcept;

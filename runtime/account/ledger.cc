@@ -95,7 +95,7 @@ void Ledger::note_blocked(bool is_on_mutex) noexcept {
   if (RequestTiming* timing = payer_->timing())
     timing->set_stall(is_on_mutex ? Phase::kLock : Phase::kBlocked);
   is_job_inactive_ = !is_on_mutex && job->is_managed();
-  if (is_job_inactive_) job->note_inactive(now());
+  if (is_job_inactive_) job->note_inactive(now);
 }
 
 // A helper's job may change its group meanwhile.
@@ -123,7 +123,7 @@ void Ledger::describe(QueueEntry& entry) noexcept {
 }
 
 void Ledger::note_parked(bool is_in_background) noexcept {
-  if (std::exchange(is_job_inactive_, false)) payer_->job->note_active(now());
+  if (std::exchange(is_job_inactive_, false)) payer_->job->note_active(now);
   RequestTiming* timing = payer_->timing();
   if (!timing) return;
   enter_phase(*timing, is_in_background ? Phase::kPreempted : Phase::kQueued);

@@ -35,6 +35,8 @@ struct ProcessorClock {
   const int id;
   /// When the holder last read the clock.
   std::atomic<TimePoint> clock{};
+  /// It is above 1 while runs are so short that reading the clock for each would dominate.
+  std::uint32_t ticks_per_clock = 1;
 };
 
 /// One worker's record of its present run. Each reading of a clock is made here once, and feeds every
@@ -99,6 +101,12 @@ class Ledger {
         job && (job->flags.is_timed.load(std::memory_order_relaxed) || meter_.is_long()))
       charge_now();
   }
+  /// For a helper that ends. Among very short runs, one in a few is timed, and pays for those before it.
+  void end_helper() noexcept {
+    const bool is_timed = processor_->ticks_per_clock == 1 || meter_.is_long() || books_.tracer.is_on();
+    if (is_timed || ++helpers_ % kJobsPerSample == 0) return end_job(nullptr);
+    payer_->job = nullptr;
+  }
   /// The fiber goes back to working for `outer`, which may be null.
   void end_job(Job* outer) noexcept {
     charge_job();
@@ -157,6 +165,7 @@ class Ledger {
   Payer* payer_ = nullptr;
   CpuMeter meter_;
   std::uint32_t jobs_ = 0;
+  std::uint32_t helpers_ = 0;
   bool is_job_inactive_ = false;  // Its thread has blocked.
   TimePoint timed_until_{};       // A short run has been charged to its job up to this time.
   Duration uncharged_time_{};     // The part of a long run that came before it was long.

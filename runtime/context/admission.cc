@@ -157,7 +157,7 @@ class Start {
     job_.flags.is_noted = true;
     dispatcher_.change_queue(time, [&](FairQueue& queue) {
       queue.remove(turn_, time);
-      FairQueue::note_outcome(group_, true, time);
+      FairQueue::note_outcome(group_, true);
     });
     return Admission::kInterrupted;
   }
@@ -186,7 +186,7 @@ class Start {
   if (!group) return;
   const bool has_mostly_waited_for_cpu = job.has_mostly_waited_for_cpu(time);
   Worker::current()->scheduler().dispatcher().change_queue(time, [&](FairQueue& queue) {
-    FairQueue::note_outcome(*group, is_abandoned && has_mostly_waited_for_cpu, time);
+    FairQueue::note_outcome(*group, is_abandoned && has_mostly_waited_for_cpu);
     queue.finish(*group, job.slot, time);
   });
 }

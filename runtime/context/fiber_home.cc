@@ -45,7 +45,7 @@ Scope& Fiber::remove_from_scope() noexcept {
   if (job) {
     const RuntimeSection section;
     Worker& worker = *Worker::current();
-    worker.ledger().end_job(nullptr);
+    worker.ledger().end_helper();
     worker.end_turn();
   }
   Scope& home = *std::exchange(scope, nullptr);

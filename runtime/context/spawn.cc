@@ -12,6 +12,7 @@
 
 #include "runtime/context/admission.h"
 #include "runtime/context/group.h"
+#include "runtime/context/request_scope.h"
 #include "runtime/context/root_scope.h"
 #include "runtime/context/thread_ties.h"
 #include "runtime/sched/worker.h"
@@ -48,6 +49,12 @@ class ClosureFiber final : public Fiber {
     type_.move(callable(), closure.source);
   }
 
+  /// Its job wants a CPU from now on, and not only once this fiber has one.
+  void count_as_active_in(const Scope& home) noexcept {
+    is_managed_ = home.request() && home.request()->job().is_managed();
+    if (is_managed_) home.request()->job().note_active(now);
+  }
+
  private:
   static std::size_t size_with(const Closure::Type& type) noexcept {
     const std::size_t padding = type.alignment > alignof(ClosureFiber) ? type.alignment : 0;
@@ -60,8 +67,7 @@ class ClosureFiber final : public Fiber {
   }
 
   Then run() noexcept override {
-    const bool is_managed = job && job->is_managed();
-    if (is_managed) begin_as_helper();
+    if (is_managed_) begin_as_helper();
     try {
       if (is_on_reserve_stack() && !runs_when_starved_)
         throw std::system_error(ENOMEM, std::generic_category(), "no stack for a new fiber");
@@ -79,7 +85,7 @@ class ClosureFiber final : public Fiber {
     }
     type_.destroy(callable());
     end_program_code(*this);
-    if (is_managed) job->note_inactive(now());
+    if (is_managed_) job->note_inactive(now);
     leave_home();  // Before the joiner resumes, so that ContextValues are destroyed with their block.
     if (group_) group_->child_ended();
     return Then::kExit;
@@ -90,8 +96,7 @@ class ClosureFiber final : public Fiber {
   bool is_awaited() const noexcept override { return scope->is_awaited.load(std::memory_order_relaxed); }
 
   [[gnu::noinline]] void begin_as_helper() noexcept {
-    job->note_active(now());
-    if (is_on_reserve_stack() || scope->has_ended()) return;
+    if (job->expected_run() < policy::kTrivial || is_on_reserve_stack() || scope->has_ended()) return;
     const RuntimeSection section;
     wait_to_run(*job, false);
   }
@@ -105,6 +110,7 @@ class ClosureFiber final : public Fiber {
   Group* group_;
   bool runs_when_starved_;
   bool is_weft_code_;
+  bool is_managed_ = false;
 };
 
 [[noreturn]] void throw_no_runtime() {
@@ -116,6 +122,7 @@ class ClosureFiber final : public Fiber {
                                                std::source_location where) {
   auto* fiber = new (*closure.type) ClosureFiber(options, closure, where);
   if (options.group) options.group->child_started();
+  fiber->count_as_active_in(home);
   fiber->start(home);
 }
 

@@ -52,7 +52,7 @@ bool is_for_lock(WaitKind kind) noexcept {
 
 // A fiber that must stop has little left to do.
 [[gnu::noinline]] void resume_job(Fiber& self, Job& job, bool keeps_thread) noexcept {
-  job.note_active(now());
+  job.note_active(now);
   if (!should_stop(self)) wait_to_run(job, keeps_thread);
 }
 
@@ -96,7 +96,7 @@ bool is_background() noexcept {
   worker->enter_runtime();
   worker->yield(keeps_thread);
   if (self.job && self.job->is_managed()) [[unlikely]] {
-    self.job->note_inactive(now());
+    self.job->note_inactive(now);
     resume_job(self, *self.job, keeps_thread);
   }
   Worker::current()->leave_runtime();
@@ -140,7 +140,7 @@ void Wait::park_until(TimePoint time) noexcept {
   RequestTiming* const timing = self.timing();
   const auto start = timing ? worker->ledger().begin_timed_wait(*timing, kind_) : Ledger::WaitStart{};
   Job* const job = self.job && self.job->is_managed() && !is_for_lock(kind_) ? self.job : nullptr;
-  if (job) job->note_inactive(now());
+  if (job) job->note_inactive(now);
   const bool keeps_thread = stays_background || must_keep;
   if (!keeps_thread || !park_keeping_thread(*worker, time, stays_background, must_keep)) [[likely]] {
     if (time != timer_due_) {

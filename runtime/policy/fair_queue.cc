@@ -1,6 +1,7 @@
 #include "runtime/policy/fair_queue.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace weft::detail {
@@ -166,17 +167,34 @@ void FairQueue::settle(Share& share, double floor) noexcept {
                                    floor + nanoseconds(policy::kNoticeable) / weight);
 }
 
+Duration FairQueue::next_turn_of(const SchedulingGroup& group) noexcept {
+  const bool is_known = group.history.has_samples() && group.overruns_.empty();
+  return is_known ? std::min(group.history.run(), kLongSlice) : kLongSlice;
+}
+
+Duration FairQueue::next_turn_of(const TenantShare& tenant) noexcept {
+  return next_turn_of(*tenant.active_.front());
+}
+
+// As in weighted fair queueing, the turn that would end first in virtual time goes first. So a short request
+// does not wait for a long turn of each share that is level with its own.
+//
 // A share is settled once for each turn. So what it uses outside the queue delays it, but cannot starve it.
 template <class T>
 T& FairQueue::choose(List<T>& active, double& floor) noexcept {
-  T* least = active.front();
+  T* chosen = active.front();
+  double least = std::numeric_limits<double>::max();
+  double soonest = least;
   for_each_in(active, [&](T& each) {
     if (!std::exchange(each.is_settled_, true)) settle(each, floor);
-    if (each.virtual_time_ < least->virtual_time_) least = &each;
+    least = std::min(least, each.virtual_time_);
+    const double end = each.virtual_time_ + nanoseconds(next_turn_of(each)) / each.weight.load(kRelaxed);
+    if (end < soonest) chosen = &each;
+    soonest = std::min(soonest, end);
   });
-  floor = std::max(floor, least->virtual_time_);
-  least->is_settled_ = false;
-  return *least;
+  floor = std::max(floor, least);
+  chosen->is_settled_ = false;
+  return *chosen;
 }
 
 QueueEntry* FairQueue::next(TimePoint now) noexcept {

@@ -45,8 +45,8 @@ class FairQueue {
   void start(SchedulingGroup& group, Window::Slot& slot, TimePoint now) noexcept;
   void finish(SchedulingGroup& group, Window::Slot& slot, TimePoint now) noexcept;
   /// As WaitingLine's.
-  static void note_outcome(SchedulingGroup& group, bool is_abandoned, TimePoint now) noexcept {
-    group.unstarted_.note_outcome(is_abandoned, now);
+  static void note_outcome(SchedulingGroup& group, bool is_abandoned) noexcept {
+    group.unstarted_.note_outcome(is_abandoned);
   }
 
   /// Applies the rules that depend on time. `calls_cpu()` is what all calls of blocking() have used so far.
@@ -74,6 +74,8 @@ class FairQueue {
 
   static QueueEntry* overdue(SchedulingGroup& group, TimePoint now) noexcept;
   static void settle(Share& share, double floor) noexcept;
+  static Duration next_turn_of(const SchedulingGroup& group) noexcept;
+  static Duration next_turn_of(const TenantShare& tenant) noexcept;
   template <class T>
   static T& choose(List<T>& active, double& floor) noexcept;
   static QueueEntry* choose_in(SchedulingGroup& group, TimePoint now) noexcept;

@@ -37,7 +37,7 @@ void JobHistory::note_finished(const Sample& sample) noexcept {
 
 // Under overload no job may finish for a long time, so a group must be known as costly before any does.
 void JobHistory::note_progress(Duration used) noexcept {
-  if (samples_.load(kRelaxed) > 0) return;
+  if (has_samples()) return;
   cpu_.store(std::max(cpu(), used), kRelaxed);
   run_.store(cpu(), kRelaxed);
 }

@@ -25,6 +25,7 @@ class JobHistory {
   Duration off_cpu() const noexcept { return off_cpu_.load(std::memory_order_relaxed); }
   /// The mean CPU time from one wait to the next.
   Duration run() const noexcept { return run_.load(std::memory_order_relaxed); }
+  bool has_samples() const noexcept { return samples_.load(std::memory_order_relaxed) > 0; }
   /// False until a job has finished.
   bool is_trivial() const noexcept { return cpu() < policy::kTrivial; }
   /// A job that uses more CPU time than this has *overrun*.

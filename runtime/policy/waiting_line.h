@@ -31,7 +31,9 @@ class WaitingLine {
   int size() const noexcept { return size_; }
   bool contains(Entry& entry) const noexcept { return entries_.contains(entry); }
   bool is_overloaded(TimePoint now) const noexcept { return now < overloaded_until_; }
-  bool is_reversed(TimePoint now) const noexcept { return is_overloaded(now) || now < reversed_until_; }
+  bool is_reversed(TimePoint now) const noexcept {
+    return is_overloaded(now) || std::popcount(abandoned_) >= policy::kManyAbandoned;
+  }
 
   void add(Entry& entry) noexcept {
     entries_.push_back(entry);
@@ -57,11 +59,7 @@ class WaitingLine {
   }
 
   /// One has been served, or was abandoned by a hang-up or a deadline because it had to wait.
-  void note_outcome(bool is_abandoned, TimePoint now) noexcept {
-    abandoned_ = abandoned_ << 1 | (is_abandoned ? 1U : 0U);
-    if (is_abandoned && std::popcount(abandoned_) >= policy::kManyAbandoned)
-      reversed_until_ = now + policy::kTrial;
-  }
+  void note_outcome(bool is_abandoned) noexcept { abandoned_ = abandoned_ << 1 | (is_abandoned ? 1U : 0U); }
 
  private:
   static constexpr int kFew = 2;
@@ -92,7 +90,6 @@ class WaitingLine {
   std::uint32_t abandoned_ = 0;  // A bit for each of the last outcomes.
   static_assert(std::numeric_limits<std::uint32_t>::digits == policy::kSamples);
   TimePoint overloaded_until_ = kLongAgo;
-  TimePoint reversed_until_ = kLongAgo;
   TimePoint trial_at_ = kNever;
   std::optional<int> size_at_trial_;
 };

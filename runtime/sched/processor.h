@@ -91,14 +91,13 @@ struct alignas(kCacheLine) Processor : ProcessorClock, ListNode<Processor> {
   std::uint32_t ticks = 0;
   std::uint32_t ticks_at_clock = 0;
   std::uint32_t next_maintenance = 0;  // The tick at which run_maintenance() is due.
-  std::uint32_t ticks_per_clock = 1;
-  std::uint32_t readied = 0;         // Fibers queued since the last latency sample.
-  std::uint32_t inherited = 0;       // Fibers in a row that came from `run_next`.
-  bool resumed_last = false;         // The last choice was a returning thread, so a fiber is next.
-  bool follows_handoff = false;      // Its last fiber blocked.
-  bool follows_join = false;         // Its last fiber waits for children, or was such a child.
-  bool took_global = false;          // The last fiber came from the global queue.
-  TimePoint backlog_since = kNever;  // About when the queues were last empty.
+  std::uint32_t readied = 0;           // Fibers queued since the last latency sample.
+  std::uint32_t inherited = 0;         // Fibers in a row that came from `run_next`.
+  bool resumed_last = false;           // The last choice was a returning thread, so a fiber is next.
+  bool follows_handoff = false;        // Its last fiber blocked.
+  bool follows_join = false;           // Its last fiber waits for children, or was such a child.
+  bool took_global = false;            // The last fiber came from the global queue.
+  TimePoint backlog_since = kNever;    // About when the queues were last empty.
   TimePoint backlog_shared_at{};
   Duration mean_run = kSlice;  // A moving average of the length of a run.
   std::uint64_t next_id = 0;

@@ -28,7 +28,8 @@ Pipeline::Pipeline(Environment& environment, const http::Router& routes)
       request_log_(router_.route_names().size()),
       logged_above_(environment.options.access_log
                         ? Duration::min()
-                        : environment.options.slow_request.value_or(Duration::max())) {
+                        : environment.options.slow_request.value_or(Duration::max())),
+      workloads_(router_.route_names().size()) {
   if (router_.has_cors()) {
     environment.response_hooks.emplace_back([this](const Exchange& exchange, ResponseState& response) {
       router_.add_cors_headers(exchange.head, response);
@@ -38,8 +39,8 @@ Pipeline::Pipeline(Environment& environment, const http::Router& routes)
 }
 
 void Pipeline::start() {
-  for (const char* name : router_.route_names()) {
-    RouteWorkloads& route = workloads_.emplace_back();
+  for (RouteWorkloads* next = workloads_.data(); const char* name : router_.route_names()) {
+    RouteWorkloads& route = *next++;
     for (std::size_t i = 0; i < route.requests.size(); ++i)
       route.requests[i] = &find_workload(name, method_name(i), environment_.options.max_queue_time);
     route.callbacks = &find_stream_workload(name);

@@ -6,6 +6,7 @@
 #include <weft/http/router.h>
 
 #include "runtime/ext/pool.h"
+#include "runtime/ext/turnstile.h"
 #include "server/message/exchange.h"
 #include "server/message/spare_buffers.h"
 #include "server/message/syntax.h"
@@ -23,6 +24,8 @@ struct RouteWorkloads {
   /// Of its hibernating streams. These are never refused.
   Workload* callbacks = nullptr;
   Workload* last_callbacks = nullptr;
+  /// In front of `last_callbacks`, since all of the streams may end at once.
+  Turnstile closing;
 };
 
 /// What is done with each request, whatever protocol carries it. For fibers only.
@@ -51,7 +54,7 @@ class Pipeline {
   void record_unserved(Exchange& exchange, int status) noexcept;
 
   Environment& environment() const noexcept { return environment_; }
-  const RouteWorkloads& workloads_of(const Route& route) const noexcept { return workloads_[route.counters]; }
+  RouteWorkloads& workloads_of(const Route& route) noexcept { return workloads_[route.counters]; }
   Pool<CallbackContext>& callback_contexts() noexcept { return callback_contexts_; }
   ServerCounters& counters() noexcept { return counters_; }
   const ServerCounters& counters() const noexcept { return counters_; }

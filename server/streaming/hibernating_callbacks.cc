@@ -101,23 +101,29 @@ void HibernatingStream::end_callback(CallbackContext& context, const std::except
 }
 
 // The connection's fiber has nothing else left to do, so it runs this one itself.
-void HibernatingStream::run_last_callback() noexcept {
+void HibernatingStream::close_and_run_last_callback() noexcept {
+  RouteWorkloads& workloads = pipeline().workloads_of(route());
+  connection_->close_socket();
+  std::unique_ptr<CallbackContext> context;
   try {
-    std::unique_ptr<CallbackContext> context = make_context();
-    origin_.begin(context->request, *pipeline().workloads_of(route()).last_callbacks, kNever);
+    context = make_context();
+    origin_.begin(context->request, *workloads.last_callbacks, kNever);
     context->request.admit();  // It is called even if a shutdown ends this wait.
-    RequestContext::enter_program();
-    try {
-      call_on_close([this] { on_close(); });
-    } catch (...) {
-      log_failure(std::current_exception());
-    }
-    context->request.finish();
-    if (context->request.has_helpers()) context->request.join_helpers(kNever);
-    give_back(std::move(context));
   } catch (const std::bad_alloc&) {
     environment().refusals.count(RefusalCause::kMemory);
   }
+  workloads.closing.leave();
+  if (!context) return;
+
+  RequestContext::enter_program();
+  try {
+    call_on_close([this] { on_close(); });
+  } catch (...) {
+    log_failure(std::current_exception());
+  }
+  context->request.finish();
+  if (context->request.has_helpers()) context->request.join_helpers(kNever);
+  give_back(std::move(context));
 }
 
 void HibernatingStream::log_failure(const std::exception_ptr& failure) const noexcept try {

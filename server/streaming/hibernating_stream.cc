@@ -84,10 +84,13 @@ bool HibernatingStream::advance(bool /*has_alarm_rung*/) noexcept {
   }
   stage_ = Stage::kClosed;
   if (await_callback()) return true;
-  if (has_write_failed_)
+  if (has_write_failed_ && transport().socket().is_open()) {
     transport().reset_on_close();  // Or the kernel would hold what the client does not read.
-  connection_->close_socket();
-  if (has_opened_) run_last_callback();
+    connection_->close_socket();
+  }
+  if (!has_opened_) return false;
+  if (!pipeline().workloads_of(route()).closing.try_enter(*connection_, place_)) return true;
+  close_and_run_last_callback();
   return false;
 }
 

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/ext/turnstile.h"
 #include "server/http1/http1_exchange.h"
 #include "server/pipeline/callback_context.h"
 #include "server/streaming/stream_end.h"
@@ -134,7 +135,7 @@ class HibernatingStream : public Successor, private Subscriber {
   void serve();
   bool close_socket_step();
   bool discard_input() noexcept;
-  void run_last_callback() noexcept;
+  void close_and_run_last_callback() noexcept;
 
   CallbackContext& take_context();
   std::unique_ptr<CallbackContext> make_context();
@@ -178,6 +179,7 @@ class HibernatingStream : public Successor, private Subscriber {
   const StreamKind kind_;
   Stage stage_ = Stage::kNew;
   bool has_opened_ = false;
+  Turnstile::Place place_ = Turnstile::Place::kOutside;
   std::atomic<StreamEnd> ending_{StreamEnd::kNotYet};
   std::atomic<bool> has_write_failed_{false};
 };

@@ -1,6 +1,7 @@
 // WebSockets and event streams that outlive their handlers.
 #include <atomic>
 #include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include <weft/http/middleware.h>
 #include <weft/tenant.h>
 
+#include "runtime/sched/worker.h"
 #include "tests/push/peer.h"
 
 namespace weft::http {
@@ -222,6 +224,29 @@ TEST(HibernatingSocket, TheCloseCodeSaysWhyItEnded) {
     EXPECT_EQ(peer.agree_to_close(), code);
     EXPECT_EQ(callbacks->next_close_code(), code);
   }
+}
+
+TEST(HibernatingSocket, ManyThatEndAtOnceWaitForOnCloseWithoutAStack) {
+  constexpr int kSockets = 300;
+  struct Costly final : WebSocket::Callbacks {
+    void on_message(WebSocket& socket, WebSocket::Message message) override { socket.send(message.data); }
+    void on_close(const WebSocket::Closure& /*closure*/) override {
+      for (const TimePoint end = now() + 2ms; now() < end;) {
+      }
+      most_waiting =
+          std::max<int>(most_waiting, detail::Worker::current()->scheduler().admission_counts().waiting);
+      closed.send(0);
+    }
+    std::atomic<int> most_waiting{0};
+    Channel<int> closed{kSockets};
+  };
+  const auto callbacks = std::make_shared<Costly>();
+  const TestServer server{accepting(callbacks), {}, 1};
+  std::list<Peer> peers;
+  for (int i = 0; i < kSockets; ++i) expect_echo(peers.emplace_back(server), "hello");
+  peers.clear();
+  for (int i = 0; i < kSockets; ++i) callbacks->closed.receive();
+  EXPECT_LT(callbacks->most_waiting, kSockets / 3);
 }
 
 TEST(HibernatingSocket, PingsASilentClientAndLetsGoOfOneThatStaysSo) {

@@ -90,10 +90,10 @@ void Server::hang_up(Live& live) {
   live.has_client = false;
   if (live.request->end != End::kNone || live.busy > 0) return;
   if (live.job.is_managed()) {
-    live.job.note_active(now_);
+    live.job.note_active(clock());
   } else {
     queue_.remove(live.fibers.front(), now_);
-    FairQueue::note_outcome(live.job.group(), true, now_);
+    FairQueue::note_outcome(live.job.group(), true);
   }
   finish(live, End::kAbandoned);
 }
@@ -113,7 +113,7 @@ void Server::begin_step(Live& live, bool has_turn) {
     Fiber& fiber = live.fibers[i];
     fiber.left = step.cpu / step.fibers;
     fiber.is_background = false;
-    if (i > 0) job.note_active(now_);
+    if (i > 0) job.note_active(clock());
     if (i == 0 && has_turn) continue;
     if ((i == 0 && live.step == 0) ||
         job.group().try_run_in_place(job.expected_run(), backlog_since_, now_)) {
@@ -128,14 +128,14 @@ void Server::begin_step(Live& live, bool has_turn) {
 
 void Server::end_run(Fiber& fiber) {
   Live& live = *fiber.live;
-  if (--live.busy > 0) return live.job.note_inactive(now_);
+  if (--live.busy > 0) return live.job.note_inactive(clock());
   const Duration wait = live.request->steps[live.step].wait;
   if (!live.has_client) return finish(live, End::kAbandoned);
   if (++live.step == live.request->steps.size()) return finish(live, End::kServed);
-  live.job.note_inactive(now_);
+  live.job.note_inactive(clock());
   events_.push({now_ + wait, [this, &live] {
                   if (live.request->end != End::kNone) return;
-                  live.job.note_active(now_);
+                  live.job.note_active(clock());
                   begin_step(live, false);
                 }});
 }
@@ -147,7 +147,7 @@ void Server::finish(Live& live, End end) {
   request.ended = now_;
   if (job.is_managed()) {
     job.note_finished(now_);
-    FairQueue::note_outcome(job.group(), end == End::kAbandoned && job.has_mostly_waited_for_cpu(now_), now_);
+    FairQueue::note_outcome(job.group(), end == End::kAbandoned && job.has_mostly_waited_for_cpu(now_));
     queue_.finish(job.group(), job.slot, now_);
   }
   if (job.held) TenantSlot::release(*job.held);

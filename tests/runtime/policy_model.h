@@ -78,6 +78,9 @@ class Server {
     bool operator>(const Event& other) const noexcept { return time > other.time; }
   };
 
+  std::function<TimePoint()> clock() const {
+    return [this] { return now_; };
+  }
   void arrive(Request& request);
   void hang_up(Live& live);
   void start(Live& live);

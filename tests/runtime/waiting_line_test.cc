@@ -63,11 +63,13 @@ TEST_F(Line, StaysOverloadedIfItGrowsOnTrial) {
 
 TEST_F(Line, IsReversedByManyHangUpsButNotByAFew) {
   join(2);
-  for (int i = 0; i < 100; ++i) line.note_outcome(i % 5 == 0, time);
+  for (int i = 0; i < 100; ++i) line.note_outcome(i % 5 == 0);
   EXPECT_FALSE(serves_newest_first());
-  for (int i = 0; i < 2; ++i) line.note_outcome(true, time);
+  for (int i = 0; i < 2; ++i) line.note_outcome(true);
   EXPECT_TRUE(serves_newest_first());
-  pass(1s);
+  pass(1min);  // A group may finish only a few in that time.
+  EXPECT_TRUE(serves_newest_first());
+  for (int i = 0; i < 8; ++i) line.note_outcome(false);
   EXPECT_FALSE(serves_newest_first());
 }
 
