@@ -58,6 +58,21 @@ Experiment many_fibers() {
                 bystanders()}};
 }
 
+Experiment memory_hogs() {
+  // Twice the limit, unless that would take much of a machine that has none.
+  constexpr int kClients = 64;
+  const std::uint64_t total =
+      std::min<std::uint64_t>(2 * cgroup::read_memory_limit().value_or(1 << 30), 512 << 20);
+  return {.name = "memory",
+          .title = "Memory hogs",
+          .advice = "Requests ask for " + std::to_string(total >> 20) +
+                    " MiB at once. Under a lower limit, watch them pause, while none fails.",
+          .length = 10s,
+          .loads = {{.target = "/demo/memory?wait=10&ms=300&kib=" + std::to_string(total / kClients / 1024),
+                     .clients = kClients},
+                    bystanders()}};
+}
+
 Experiment leak() {
   return {
       .name = "leak",
@@ -73,7 +88,7 @@ Experiment leak() {
 }  // namespace
 
 std::vector<Experiment> demo_experiments(int procs) {
-  return {hogs(procs), noisy_tenant(procs), blocking_calls(), many_fibers(), leak()};
+  return {hogs(procs), noisy_tenant(procs), blocking_calls(), many_fibers(), memory_hogs(), leak()};
 }
 
 }  // namespace weft::app

@@ -15,12 +15,13 @@
 #include "server/admin/lifecycle/descriptor_limit.h"
 #include "server/admin/lifecycle/drain.h"
 #include "server/otlp/exporter.h"
+#include "server/server_options.h"
 
 namespace weft::app {
 namespace {
 
-void log_start(const Program& program, const Limits& limits, const http::Server& server,
-               const detail::AdminServer& admin) {
+void log_start(const Program& program, const Limits& limits, std::uint64_t memory_limit,
+               const http::Server& server, const detail::AdminServer& admin) {
   const log::Field cpu_limit =
       limits.cpu_limit ? log::Field{"cpu_limit", *limits.cpu_limit} : log::Field{"cpu_limit", "none"};
   for (const std::string& address : server.addresses()) {
@@ -32,7 +33,8 @@ void log_start(const Program& program, const Limits& limits, const http::Server&
                         {"procs", limits.procs},
                         {"procs_from", limits.source},
                         {"cpus", limits.cpus},
-                        cpu_limit});
+                        cpu_limit,
+                        {"memory_limit", memory_limit}});
   if (limits.cpu_limit && limits.procs > std::ceil(*limits.cpu_limit)) {
     log::warn("procs is above the CPU limit, so threads will spend the quota early and wait; leave it unset",
               {{"procs", limits.procs}, {"procs_from", limits.source}, cpu_limit});
@@ -80,7 +82,9 @@ void serve(const Program& program, const ExperimentSource& experiments, const co
   admin.watch(*server, !settings.server.tls_cert.empty(), experiments(runtime.procs()));
   readiness.start_serving();
 
-  const auto on_start = [&] { log_start(program, read_limits(settings), *server, admin); };
+  const auto on_start = [&] {
+    log_start(program, read_limits(settings), detail::memory_limit_for(settings.server), *server, admin);
+  };
   const auto announce = [&] {
     readiness.start_draining();
     admin.stop_experiments();

@@ -2,7 +2,7 @@
 #
 #   Boost::context  CLI11::CLI11  fmt::fmt  nlohmann_json::nlohmann_json  prometheus-cpp::core
 #   Threads::Threads  tomlplusplus::tomlplusplus  weft_llhttp  OpenSSL::SSL
-#   weft_nghttp2  weft_wslay  weft_zstd  ZLIB::ZLIB
+#   weft_allocator  weft_nghttp2  weft_wslay  weft_zstd  ZLIB::ZLIB
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
@@ -25,6 +25,7 @@ find_package(ZLIB REQUIRED)
 # It is headers only, and has no CMake package.
 find_path(WEFT_PROTOZERO_DIR protozero/pbf_writer.hpp REQUIRED)
 
+include(${CMAKE_CURRENT_LIST_DIR}/allocator.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/backtrace.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/framing.cmake)
 

@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 set(libraries runtime http app cgroup config log llhttp)
 set(development_packages
-    libboost-context${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libcli11-dev libfmt-dev
+    libboost-context${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libcli11-dev libfmt-dev libjemalloc2
     libnghttp2-dev libssl-dev libtomlplusplus-dev libwslay-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
 
 get_target_property(llhttp_type weft_llhttp TYPE)
@@ -42,8 +42,8 @@ configure_package_config_file(cmake/weftConfig.cmake.in ${staging_dir}/weftConfi
                               INSTALL_DESTINATION ${package_dir} PATH_VARS source_dir NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(${staging_dir}/weftConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${package_dir})
-install(FILES ${staging_dir}/weftConfig.cmake ${staging_dir}/weftConfigVersion.cmake cmake/framing.cmake
-              cmake/prometheus.cmake
+install(FILES ${staging_dir}/weftConfig.cmake ${staging_dir}/weftConfigVersion.cmake cmake/allocator.cmake
+              cmake/framing.cmake cmake/prometheus.cmake
         DESTINATION ${package_dir})
 
 set(CPACK_GENERATOR DEB)

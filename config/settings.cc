@@ -154,7 +154,7 @@ void declare_limits(const Group& group, Settings& settings) {
   group.add("tenant-header", "NAME", &settings.server.tenant_header, trimmed_text(),
             "Requests with the same value of this header share the CPU as one tenant");
   group.add("max-memory", "SIZE", &settings.server.max_memory, or_word("auto", size(kMiB)),
-            "Memory use at which new requests get 503; auto is 80% of the cgroup's limit");
+            "A limit on resident memory; auto is the cgroup's limit, or the machine's memory");
   group.add("min-body-rate", "SIZE", &settings.server.min_body_rate, size(),
             "Minimum upload rate of a request body, per second; 0 is no minimum");
   group.add("max-header-size", "SIZE", &settings.server.max_header_size, size(256, 16 * kMiB),

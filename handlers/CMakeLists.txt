@@ -6,6 +6,7 @@ weft_library(
   echo.cc
   fanout.cc
   json.cc
+  memory.cc
   orphan.cc
   own_upstream.cc
   parameters.cc

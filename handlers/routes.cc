@@ -28,6 +28,7 @@ void add_demo_routes(http::Router& routes, std::span<const std::string> proxies)
   routes.get("/demo/cpu", cpu);
   routes.get("/demo/tenant", tenant);
   routes.get("/demo/block", block);
+  routes.get("/demo/memory", memory);
   routes.get("/demo/fanout", fanout);
   routes.get("/demo/orphan", orphan);
   routes.get("/demo/pipeline", pipeline);

@@ -24,6 +24,7 @@ void spawn(http::Request& request, http::Response& response);
 void cpu(http::Request& request, http::Response& response);
 void tenant(http::Request& request, http::Response& response);
 void block(http::Request& request, http::Response& response);
+void memory(http::Request& request, http::Response& response);
 void fanout(http::Request& request, http::Response& response);
 void orphan(http::Request& request, http::Response& response);
 void pipeline(http::Request& request, http::Response& response);

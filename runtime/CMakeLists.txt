@@ -7,13 +7,17 @@ weft_library(
   account/call_stack.cc
   account/cpu_account.cc
   account/cpu_meter.cc
+  account/holding.cc
   account/job.cc
   account/ledger.cc
+  account/memory_pressure.cc
   account/request_id.cc
   account/request_timing.cc
   account/tenant_table.cc
+  account/thread_heap.cc
   account/thread_probe.cc
   account/tracer.cc
+  base/allocator.cc
   base/clock.cc
   base/elf_symbols.cc
   base/errno.cc
@@ -29,6 +33,7 @@ weft_library(
   context/group.cc
   context/locals.cc
   context/lock_wrappers.cc
+  context/memory.cc
   context/poll_record.cc
   context/request_scope.cc
   context/root_scope.cc
@@ -47,6 +52,7 @@ weft_library(
   diag/fiber_report.cc
   diag/fiber_walk.cc
   diag/function_name.cc
+  diag/heap_profile.cc
   diag/hog_log.cc
   diag/running_requests.cc
   diag/stats.cc
@@ -58,6 +64,7 @@ weft_library(
   ext/context.cc
   ext/delayed_task.cc
   ext/diagnostics.cc
+  ext/memory.cc
   ext/request_context.cc
   ext/socket.cc
   ext/wakeup.cc
@@ -67,6 +74,7 @@ weft_library(
   net/socket_io.cc
   policy/fair_queue.cc
   policy/job_history.cc
+  policy/memory_queue.cc
   policy/pacer.cc
   policy/turn_policy.cc
   poll/poller.cc
@@ -76,6 +84,7 @@ weft_library(
   sched/dispatcher_parking.cc
   sched/dispatcher_turns.cc
   sched/idle_workers.cc
+  sched/memory_gate.cc
   sched/monitor.cc
   sched/preemption.cc
   sched/sampler.cc
@@ -90,6 +99,7 @@ weft_library(
   stack/stack_pool.cc
   state/debugger_map.cc
   state/housekeeper.cc
+  state/memory_warden.cc
   state/period_probe.cc
   state/runtime_state.cc
   sync/blocking_pool.cc
@@ -120,3 +130,9 @@ foreach(name mutex_{}lock rwlock_{}rdlock rwlock_{}wrlock)
 endforeach()
 target_link_options(weft_runtime INTERFACE LINKER:--wrap=pthread_mutex_unlock LINKER:--wrap=pthread_rwlock_unlock
                                            LINKER:--undefined=__wrap_pthread_mutex_lock)
+
+# context/memory.cc fails a request's large operator new if it would not fit.
+target_link_options(weft_runtime INTERFACE LINKER:--wrap=_Znwm LINKER:--wrap=_Znam LINKER:--undefined=_Znwm
+                                           LINKER:--undefined=_Znam LINKER:--undefined=__wrap__Znwm)
+
+target_link_libraries(weft_runtime INTERFACE weft_allocator)

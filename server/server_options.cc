@@ -8,16 +8,10 @@
 
 #include "runtime/ext/base.h"
 #include "runtime/ext/socket.h"
-#include "server/message/memory_costs.h"
 #include "server/message/syntax.h"
+#include "server/transport/endpoint.h"
 
 namespace weft::detail {
-namespace {
-
-// OpenSSL 3.5 keeps this much after a post-quantum key exchange.
-constexpr std::uint64_t kMemoryPerTlsConnection = kConnectionMemory + std::uint64_t{28} * 1024;
-
-}  // namespace
 
 ExtraListener ExtraListener::parse(std::string_view text) {
   if (unix_path_of(text) || inherited_descriptor_of(text)) return {text};
@@ -30,9 +24,13 @@ ExtraListener ExtraListener::parse(std::string_view text) {
   return {text.substr(text.find("//") + 2), is_secure};
 }
 
+std::uint64_t memory_limit_for(const http::ServerOptions& options) {
+  return std::min(cgroup::MemoryGauge::of_process().ceiling(), options.max_memory.value_or(UINT64_MAX));
+}
+
 // Some descriptors are left for files, upstreams and the admin listener.
 std::size_t affordable_connections(bool is_secure) {
-  const std::uint64_t memory_each = is_secure ? kMemoryPerTlsConnection : kConnectionMemory;
+  const std::uint64_t memory_each = idle_connection_memory(is_secure);
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   const std::uint64_t spare = std::clamp<std::uint64_t>(limit.rlim_cur / 16, 32, 4096);

@@ -23,4 +23,7 @@ http::ServerOptions validated(const http::ServerOptions& options);
 /// The default of `max_connections`, from the limits on descriptors and memory.
 std::size_t affordable_connections(bool is_secure);
 
+/// The lowest of `max_memory`, the cgroup's limit and the machine's memory.
+std::uint64_t memory_limit_for(const http::ServerOptions& options);
+
 }  // namespace weft::detail

@@ -1,7 +1,5 @@
 #include "server/server_state.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <stdexcept>
 
@@ -19,26 +17,15 @@ constexpr Duration kIdleGrace = 250ms;
 // A stream's write has a tenth of the drain to finish. With all of it, one lost client would slow a rollout.
 constexpr int kDrainOverStreamGrace = 10;
 
-// By default, freeing large bodies raises glibc's dynamic thresholds. It then keeps tens of megabytes for
-// each thread, which malloc_trim does not release.
-void make_malloc_return_large_blocks() noexcept {
-  constexpr int kLargeBlock = 1 << 20;
-  mallopt(M_MMAP_THRESHOLD, kLargeBlock);
-  mallopt(M_TRIM_THRESHOLD, 2 * kLargeBlock);
-}
-
 }  // namespace
 
 ServerState::ServerState(const http::Router& routes, const http::ServerOptions& options)
-    : own_memory_(options.max_memory ? std::make_unique<MemoryBudget>(*options.max_memory) : nullptr),
-      environment_{validated(options), own_memory_ ? *own_memory_ : MemoryBudget::of_process()},
+    : environment_{validated(options)},
       pipeline_(environment_, routes),
       connections_(environment_.refusals),
       http1_(environment_, pipeline_, connections_),
       http2_(environment_, pipeline_, connections_),
-      acceptor_(environment_, endpoints_, connections_) {
-  if (environment_.memory.is_on()) make_malloc_return_large_blocks();
-}
+      acceptor_(environment_, endpoints_, connections_) {}
 
 void ServerState::listen(net::Listener first) {
   const http::ServerOptions& options = environment_.options;
@@ -74,6 +61,7 @@ void ServerState::run() {
     throw std::logic_error("Server::run must be called in a fiber: wrap it in weft::run, or use http::serve");
   if (has_run_.exchange(true)) throw std::logic_error("a Server runs only once");
 
+  const MemoryBudget::Open budget{environment_.memory, environment_.options.max_memory};
   std::optional<Task<void>> certificate_watcher;
   if (tls_) certificate_watcher.emplace(async([this] { tls_->keep_fresh(); }));
   environment_.context = ContextHandle::of_caller().make_child();
@@ -93,7 +81,6 @@ void ServerState::run() {
 
   http1_.clear();
   http2_.clear();
-  pipeline_.spares().clear();
   pipeline_.callback_contexts().clear();
   environment_.stream_context = {};
   environment_.context = {};
@@ -105,7 +92,6 @@ bool ServerState::accept_until_shutdown() {
     if (!acceptor_.accept_until(now() + kSweepInterval)) return false;
     http1_.sweep();
     http2_.sweep();
-    pipeline_.spares().sweep();
     pipeline_.callback_contexts().sweep();
   }
   return true;

@@ -52,7 +52,6 @@ class ServerState {
 
   WaitEnd wait_for_connections(TimePoint deadline) noexcept;
 
-  const std::unique_ptr<MemoryBudget> own_memory_;
   Environment environment_;
   Pipeline pipeline_;
   ConnectionTable connections_;

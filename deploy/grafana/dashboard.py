@@ -399,7 +399,7 @@ SECTIONS: dict[str, list[list[Stat | Graph]]] = {
             Graph(
                 "Memory against its limit",
                 "bytes",
-                "As the cgroup counts it, less cached files. Bad: 80% of the limit, where requests get 503.",
+                "As the cgroup counts it, less cached files. Bad: 95% of the limit, where work is cancelled.",
                 {
                     "{{instance}}": select("weft_memory_used_bytes"),
                     "limit": f"min({select('weft_memory_limit_bytes')} > 0)",
@@ -451,6 +451,13 @@ SECTIONS: dict[str, list[list[Stat | Graph]]] = {
                 "bytes",
                 "Bad: it does not come down after a burst.",
                 {"{{instance}}": select("process_resident_memory_bytes")},
+            ),
+            Graph(
+                "Memory that requests hold",
+                "bytes",
+                "Bad: little here while memory grows. That is a leak, and /debug/pprof/heap shows where.",
+                {"{{route}}": total(select("weft_http_memory_bytes"), by="route")},
+                stacked=True,
             ),
             Graph(
                 "Descriptors, of the limit",

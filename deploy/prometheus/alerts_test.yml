@@ -388,7 +388,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: bad uses 75% of its memory limit.
-              action: Requests get 503 at 80%. Look for orphans and waiting fibers, or raise the limit.
+              action: See which route holds it in weft_http_memory_bytes, or else in /debug/pprof/heap.
 
   - name: WeftCertificateExpiring
     interval: 1m

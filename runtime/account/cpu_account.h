@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <string>
 #include <utility>
 
 #include "runtime/account/thread_use.h"
+#include "runtime/base/bytes.h"
 #include "runtime/base/counter.h"
 
 namespace weft::detail {
@@ -14,6 +16,8 @@ namespace weft::detail {
 class CpuAccount {
  public:
   static CpuAccount& named(const std::string& name);
+  /// The one at this address, or null.
+  static const CpuAccount* at(std::uintptr_t address);
 
   explicit CpuAccount(std::string name) noexcept : name_(std::move(name)) {}
 
@@ -27,6 +31,8 @@ class CpuAccount {
   Counter preemptions;
   Counter handoffs;
   ThreadUse threads;
+  /// What its waiting requests hold.
+  std::atomic<Bytes> memory{0};
 
  private:
   friend struct DebuggerMap;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "runtime/account/cpu_account.h"
+#include "runtime/account/holding.h"
 #include "runtime/account/tenant_table.h"
 
 namespace weft::detail {
@@ -11,7 +12,7 @@ namespace weft::detail {
 class RequestId;
 
 /// All the work that one request causes, on its own fiber, on helpers and in blocking(): its place in the
-/// fair queue, and the time that it has used. Stream callbacks and TLS flights are jobs too.
+/// fair queue, and the time and memory that it has used. Stream callbacks and TLS flights are jobs too.
 ///
 /// A job of a trivial group just runs, and only a sample of those are timed. Any other job is *managed*: it
 /// is admitted, counts in its group's window, and waits for a turn before each long run.
@@ -20,6 +21,7 @@ struct Job {
   enum class Refusal : std::uint8_t {
     kNone,
     kQueueTime,
+    kMemory,  ///< Before it started, or afterwards.
     kThreads,
     kLostThread,  ///< It had started, and had to go on among another's thread_locals.
   };
@@ -32,6 +34,7 @@ struct Job {
     cpu.store({}, std::memory_order_relaxed);
     helpers_cpu.store({}, std::memory_order_relaxed);
     std::construct_at(&flags);
+    memory.begin(its_workload.group, account.load(std::memory_order_relaxed));
   }
 
   /// For its own fiber, once it has moved to another group.
@@ -104,6 +107,8 @@ struct Job {
     std::atomic<bool> is_noted{false};
     /// Its own fiber has made a weft::Tenant.
     bool has_named_tenant = false;
+    /// It was refused, or nobody wanted its result any more.
+    std::atomic<bool> was_cut_short{false};
     std::atomic<Refusal> refusal{Refusal::kNone};
   };
   Flags flags;
@@ -111,6 +116,7 @@ struct Job {
   /// For its own fiber: the group in whose window `slot` is, or null.
   SchedulingGroup* counted_in = nullptr;
   Window::Slot slot;
+  Holding memory;
 
  private:
   void describe_long_run(QueueEntry& entry) noexcept;

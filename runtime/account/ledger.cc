@@ -105,6 +105,8 @@ void Ledger::count_blocked(int change) noexcept {
     blocked_workload_ = job ? job->workload : nullptr;
   }
   if (!blocked_group_) return;
+  payer_->job->memory.add(change * kThreadBytes);
+  payer_->job->memory.publish();
   blocked_group_->blocked += change;
   blocked_workload_->blocked += change;
 }
@@ -124,6 +126,9 @@ void Ledger::describe(QueueEntry& entry) noexcept {
 
 void Ledger::note_parked(bool is_in_background) noexcept {
   if (std::exchange(is_job_inactive_, false)) payer_->job->note_active(now);
+  Holding* const memory = payer_->job ? &payer_->job->memory : nullptr;
+  heap_.charge_so_far(memory);
+  if (memory) memory->publish();
   RequestTiming* timing = payer_->timing();
   if (!timing) return;
   enter_phase(*timing, is_in_background ? Phase::kPreempted : Phase::kQueued);

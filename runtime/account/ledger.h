@@ -11,6 +11,7 @@
 #include "runtime/account/job.h"
 #include "runtime/account/request_id.h"
 #include "runtime/account/request_timing.h"
+#include "runtime/account/thread_heap.h"
 #include "runtime/account/tracer.h"
 #include "runtime/policy/pacer.h"
 
@@ -41,7 +42,7 @@ struct ProcessorClock {
 
 /// One worker's record of its present run. Each reading of a clock is made here once, and feeds every
 /// account: the route's CPU time, the job and its group and tenant, the request's phases, the pacer and the
-/// trace.
+/// trace. The allocator's counters are read at the same points.
 ///
 /// All of it is runtime code, for the thread that may use the worker's processor, unless it says otherwise.
 class Ledger {
@@ -59,6 +60,7 @@ class Ledger {
 
   /// For any thread.
   CpuMeter& meter() noexcept { return meter_; }
+  ThreadHeap& heap() noexcept { return heap_; }
 
   // --- Runs ---
 
@@ -90,13 +92,17 @@ class Ledger {
   }
   /// The fiber now works for this job. Of a trivial group, only a sample of the jobs are timed.
   void begin_job(Job& job) noexcept {
+    charge_memory();
     payer_->job = &job;
     if (++jobs_ % kJobsPerSample == 0) time_job();
   }
   /// Times the job's short runs from now on.
   void time_job() noexcept;
-  /// Charges the fiber's job, if it has one, for this run so far.
+  /// Charges the fiber's job, if it has one, for what this run has allocated. For the worker's own thread.
+  void charge_memory() noexcept { heap_.end_run(payer_->job ? &payer_->job->memory : nullptr); }
+  /// The same, and for its time so far.
   void charge_job() noexcept {
+    charge_memory();
     if (const Job* job = payer_->job;
         job && (job->flags.is_timed.load(std::memory_order_relaxed) || meter_.is_long()))
       charge_now();
@@ -105,6 +111,7 @@ class Ledger {
   void end_helper() noexcept {
     const bool is_timed = processor_->ticks_per_clock == 1 || meter_.is_long() || books_.tracer.is_on();
     if (is_timed || ++helpers_ % kJobsPerSample == 0) return end_job(nullptr);
+    charge_memory();
     payer_->job = nullptr;
   }
   /// The fiber goes back to working for `outer`, which may be null.
@@ -164,6 +171,7 @@ class Ledger {
   ProcessorClock* processor_ = nullptr;  // The last that the worker held.
   Payer* payer_ = nullptr;
   CpuMeter meter_;
+  ThreadHeap heap_;
   std::uint32_t jobs_ = 0;
   std::uint32_t helpers_ = 0;
   bool is_job_inactive_ = false;  // Its thread has blocked.

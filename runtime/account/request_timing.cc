@@ -46,6 +46,7 @@ void RequestTiming::count_as_paced(Phase phase, Duration amount) noexcept {
 
 // The server says when a socket is its client's, so any other socket is an upstream's.
 Phase RequestTiming::phase_of(WaitKind kind) const noexcept {
+  if (kind == WaitKind::kMemory) return Phase::kMemory;
   if (waits_count_as_) return *waits_count_as_;
   switch (kind) {
     case WaitKind::kSleep:

@@ -27,12 +27,13 @@ enum class Phase : std::uint8_t {
   kUpstream,
   kClient,
   kTasks,
+  kMemory,
   kOther,
 };
 
 inline constexpr auto kPhaseNames =
     std::to_array<std::string_view>({"queued", "cpu", "preempted", "paced", "blocked", "lock", "sleep",
-                                     "upstream", "client", "tasks", "other"});
+                                     "upstream", "client", "tasks", "memory", "other"});
 
 constexpr std::string_view name_of(Phase phase) noexcept {
   return kPhaseNames[static_cast<std::size_t>(phase)];

@@ -38,6 +38,8 @@ SchedulingGroup& TenantSlot::group_for(const Workload& workload) {
                 : groups_.insert(groups_.end(), {nullptr, std::make_unique<SchedulingGroup>(*this)});
     found->workload = &workload;
     found->group->history.copy_from(workload.tenants_history);
+    found->group->own_peak.clear();
+    found->group->tenants_peak = &workload.tenants_peak;
   }
   std::rotate(groups_.begin(), found, std::next(found));
   return *groups_.front().group;
@@ -88,6 +90,7 @@ TenantSlot* TenantTable::find_or_replace(Set& set, std::string_view name, double
     if (!slot) {
       victim = (slot = std::make_unique<TenantSlot>()).get();
       victim->mutex_ = &set.mutex;
+      victim->memory_of_all = &memory_;
       break;
     }
     if (slot->name_ == name) return slot.get();
@@ -111,13 +114,14 @@ TenantUsage TenantTable::take_usage_of(TenantSlot& slot, UsageReader reader) noe
   const std::uint64_t refusals = slot.refusals.value();
   return {.name = {},
           .cpu = Duration{cpu - std::exchange(slot.reported_cpu_[reader], cpu)},
-          .refusals = refusals - std::exchange(slot.reported_refusals_[reader], refusals)};
+          .refusals = refusals - std::exchange(slot.reported_refusals_[reader], refusals),
+          .memory = slot.memory.load(kRelaxed)};
 }
 
 std::vector<TenantUsage> TenantTable::take_usage(UsageReader reader) {
   std::vector<TenantUsage> all;
   const auto add = [&all](TenantUsage usage, std::string_view name) {
-    if (usage.cpu == Duration{} && usage.refusals == 0) return;
+    if (usage.cpu == Duration{} && usage.refusals == 0 && usage.memory == 0) return;
     usage.name = name;
     all.push_back(std::move(usage));
   };

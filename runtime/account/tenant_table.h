@@ -26,8 +26,11 @@ struct Workload {
   SchedulingGroup group;
   /// What a new tenant's group starts from.
   JobHistory tenants_history;
-  /// How long a job may wait to start. With no bound, none is ever refused.
+  mutable UsualPeak tenants_peak;
+  /// How long a job may wait to start. With no bound, none is refused for CPU time.
   const std::optional<Duration> max_wait;
+  /// Whether one can be refused for memory, before it starts.
+  std::atomic<bool> may_be_refused{false};
   /// Threads that its jobs have blocked.
   std::atomic<int> blocked{0};
   /// Its jobs that wait to start.
@@ -89,6 +92,8 @@ struct TenantUsage {
   std::string name;
   Duration cpu{};
   std::uint64_t refusals = 0;
+  /// What it holds now.
+  Bytes memory = 0;
 };
 
 /// A scheduler's workloads and tenants, in bounded memory. Thread-safe, but not for runtime code.
@@ -97,6 +102,10 @@ struct TenantUsage {
 /// the least recently used that no request holds. If all eight are held, it shares one overflow tenant.
 class TenantTable {
  public:
+  TenantTable() noexcept { no_tenant_.memory_of_all = overflow_.memory_of_all = &memory_; }
+
+  /// What all waiting jobs hold.
+  Bytes memory() const noexcept { return memory_.load(kRelaxed); }
   /// The group of fibers that work for no job.
   SchedulingGroup& outside_jobs() noexcept { return outside_jobs_; }
   /// The route's jobs of one kind. It lasts as long as the table. Throws std::bad_alloc.
@@ -106,7 +115,7 @@ class TenantTable {
 
   /// The caller must pass it to TenantSlot::release(). Throws std::bad_alloc.
   SchedulingGroup& acquire(std::string_view name, TenantWeight weight, const Workload& workload);
-  /// The tenants that have used anything since this reader's last call.
+  /// The tenants that hold memory, or have used anything since this reader's last call.
   std::vector<TenantUsage> take_usage(UsageReader reader = kMetricsReader);
 
  private:
@@ -117,10 +126,11 @@ class TenantTable {
     std::array<TenantUsage, kUsageReaders> forgotten;
   };
 
-  static TenantSlot* find_or_replace(Set& set, std::string_view name, double weight);
+  TenantSlot* find_or_replace(Set& set, std::string_view name, double weight);
   static TenantUsage take_usage_of(TenantSlot& slot, UsageReader reader) noexcept;
 
-  TenantShare no_tenant_;
+  alignas(64) std::atomic<Bytes> memory_{0};
+  alignas(64) TenantShare no_tenant_;
   SchedulingGroup outside_jobs_{no_tenant_};
   Mutex mutex_;  // Guards the next two.
   std::map<std::tuple<std::string, std::string, std::optional<Duration>>, Workload> workloads_;

@@ -15,6 +15,7 @@
 namespace weft::detail {
 
 class Scheduler;
+class ThreadHeap;
 class Waiter;
 class Worker;
 
@@ -28,6 +29,8 @@ struct ThreadState {
   alignas(void*) std::array<std::byte, 80> room_for_waiter{};
   /// The runtime in which this thread may still spawn while that shuts down.
   const Scheduler* serves = nullptr;
+  /// That of a worker, or of a thread in a call of blocking().
+  ThreadHeap* heap = nullptr;
 };
 
 extern "C" constinit thread_local ThreadState weft_thread;

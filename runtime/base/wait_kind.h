@@ -22,6 +22,7 @@ enum class WaitKind : std::uint8_t {
   kRead,
   kWrite,
   kAdmission,
+  kMemory,
 };
 
 }  // namespace weft::detail

@@ -1,2 +1,2 @@
-weft_library(cgroup cpu.cc file_reader.cc hierarchy.cc memory.cc memory_budget.cc pids.cc)
+weft_library(cgroup cpu.cc file_reader.cc hierarchy.cc memory.cc pids.cc)
 weft_build_quickly(weft_cgroup)

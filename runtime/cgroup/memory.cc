@@ -102,6 +102,16 @@ MemoryGauge::MemoryGauge(const std::filesystem::path& root)
   if (limit) limited_.emplace(below(root, limit->directory), limit->version);
 }
 
+const MemoryGauge& MemoryGauge::of_process() {
+  static const auto& gauge = *new MemoryGauge;  // Threads may use it during exit.
+  return gauge;
+}
+
+std::uint64_t MemoryGauge::ceiling() const noexcept {
+  const auto machine = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  return std::min(limit().value_or(machine), machine);
+}
+
 std::optional<std::uint64_t> MemoryGauge::limit() const noexcept {
   if (!limited_) return std::nullopt;
   Page page;

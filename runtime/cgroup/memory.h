@@ -22,9 +22,13 @@ std::optional<std::uint64_t> find_memory_limit(const FileReader& read);
 class MemoryGauge {
  public:
   explicit MemoryGauge(const std::filesystem::path& root = "/");
+  /// Only the first call can throw.
+  static const MemoryGauge& of_process();
 
   /// The present limit of the cgroup that had the tightest when this was made.
   std::optional<std::uint64_t> limit() const noexcept;
+  /// That, or else the machine's memory.
+  std::uint64_t ceiling() const noexcept;
 
   /// What the cgroup that has the limit uses, less the files and names that the kernel has cached and can
   /// reclaim. Without a limit, the process's resident memory. Zero if it cannot be read.

@@ -157,7 +157,7 @@ class Start {
     job_.flags.is_noted = true;
     dispatcher_.change_queue(time, [&](FairQueue& queue) {
       queue.remove(turn_, time);
-      FairQueue::note_outcome(group_, true);
+      FairQueue::note_outcome(group_, true, time);
     });
     return Admission::kInterrupted;
   }
@@ -179,6 +179,20 @@ class Start {
   return start.try_in_place() ? Admission::kAdmitted : start.wait_in_line();
 }
 
+[[gnu::noinline]] Admission wait_for_cpu_and_memory(Job& job, TimePoint since) noexcept {
+  Fiber& self = *Worker::current()->fiber();
+  const MemoryPressure& memory = self.scheduler().memory();
+  if (memory.is_tight() && job.workload->may_be_refused &&
+      (memory.room().is_gone() || MemoryQueue::is_too_long(job.group().entries(), memory.room())))
+    return refuse(job, Refusal::kMemory);
+  const Admission admission = needs_admission(job) ? wait_for_admission(job, since) : Admission::kAdmitted;
+  if (admission != Admission::kAdmitted || !memory.is_tight()) return admission;
+  const WaitEnd end = wait_for_memory_to_start(self, job, since);
+  if (end == WaitEnd::kReady) return Admission::kAdmitted;
+  job.flags.is_noted = true;
+  return end == WaitEnd::kTimeout ? refuse(job, Refusal::kMemory) : Admission::kInterrupted;
+}
+
 [[gnu::noinline]] void settle_job(Job& job, bool is_abandoned) noexcept {
   const TimePoint time = job.counted_in ? now() : TimePoint{};
   job.note_finished(time);
@@ -186,7 +200,7 @@ class Start {
   if (!group) return;
   const bool has_mostly_waited_for_cpu = job.has_mostly_waited_for_cpu(time);
   Worker::current()->scheduler().dispatcher().change_queue(time, [&](FairQueue& queue) {
-    FairQueue::note_outcome(*group, is_abandoned && has_mostly_waited_for_cpu);
+    FairQueue::note_outcome(*group, is_abandoned && has_mostly_waited_for_cpu, time);
     queue.finish(*group, job.slot, time);
   });
 }
@@ -203,6 +217,7 @@ void enter_tenant(Job& job, const Workload& workload, std::string_view name, Ten
   SchedulingGroup& group = self.scheduler().tenants().acquire(name, weight, workload);
   const RuntimeSection section;
   charge_to(job, group);
+  if (&workload == job.workload) job.memory.move_to(group);
   if (RequestTiming* timing = self.timing()) timing->set_tenant(TenantSlot::of(group));
   if (SchedulingGroup* earlier = std::exchange(job.held, &group)) TenantSlot::release(*earlier);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/account/job.h"
+#include "runtime/context/memory.h"
 #include "runtime/sched/worker.h"
 
 namespace weft::detail {
@@ -28,11 +29,20 @@ inline bool needs_admission(const Job& job) noexcept {
 /// for the server `since` that time.
 Admission wait_for_admission(Job& job, TimePoint since) noexcept;
 
+/// The same, if it needs admission, and then the same for memory.
+Admission wait_for_cpu_and_memory(Job& job, TimePoint since) noexcept;
+
+inline Admission admit_job(Job& job, TimePoint since) noexcept {
+  const bool may_wait = needs_admission(job) || Worker::current()->scheduler().memory().is_tight();
+  return may_wait ? wait_for_cpu_and_memory(job, since) : Admission::kAdmitted;
+}
+
 /// Runtime code. The job no longer counts in its group, which learns from it. `is_abandoned` says that nobody
 /// wants its result any more.
 void settle_job(Job& job, bool is_abandoned) noexcept;
 
-/// Runtime code. The calling fiber has done the job, and goes back to `outer`, which may be null.
+/// Runtime code. The calling fiber has done the job, and goes back to `outer`, which may be null. The job's
+/// memory counts until release_memory().
 template <class IsAbandoned>
 void finish_job(Job& job, Job* outer, IsAbandoned is_abandoned) noexcept {
   Worker& worker = *Worker::current();
@@ -40,12 +50,17 @@ void finish_job(Job& job, Job* outer, IsAbandoned is_abandoned) noexcept {
   if (worker.is_background()) [[unlikely]] {
     worker.end_turn();
   }
+  if (job.memory.published() > 0 || job.memory.bytes() >= Holding::kGrain) [[unlikely]] {
+    job.flags.was_cut_short = job.flags.refusal != Job::Refusal::kNone || is_abandoned();
+    note_memory_at_wait(worker, job);
+  }
   if (!job.flags.is_timed.load(std::memory_order_relaxed)) return;
   settle_job(job, is_abandoned());
   if (job.held) TenantSlot::release(*std::exchange(job.held, nullptr));
 }
 
-/// Moves a job that no window counts to this tenant's group, until it finishes. Throws std::bad_alloc.
+/// Moves a job that no window counts to this tenant's group, until it finishes. Its memory moves too, unless
+/// it is a stream's: new streams must wait for what the open ones hold. Throws std::bad_alloc.
 void enter_tenant(Job& job, const Workload& workload, std::string_view name, TenantWeight weight);
 
 /// The job stays open for long. What it has done so far was one job of its group. It goes on among `streams`,

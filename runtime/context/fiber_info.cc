@@ -56,6 +56,8 @@ const char* phrase(WaitKind kind) noexcept {
       return "waits to read";
     case WaitKind::kAdmission:
       return "waits for its turn to start";
+    case WaitKind::kMemory:
+      return "waits for memory";
     case WaitKind::kWrite:
       return "waits to write";
   }

@@ -82,6 +82,7 @@ class RequestScope final : public Scope {
 
   /// Its workload is null until Job::begin().
   Job& job() noexcept { return job_; }
+  const Job& job() const noexcept { return job_; }
   /// Whether that is the request's own fiber, and not a helper.
   bool is_served_by(const Waiter& waiter) noexcept {
     const Critical critical{lock_};

@@ -59,7 +59,7 @@ class Scope : public ListNode<Scope> {
   bool has_ended() noexcept {
     return cause_.load(std::memory_order_acquire) != kLive || (deadline() != kNever && expire_if_due());
   }
-  /// Only once it has ended.
+  /// No valid cause until it has ended.
   Cause cause() const noexcept { return cause_.load(std::memory_order_acquire); }
 
   /// Ends it and all below it, unless it has ended already.

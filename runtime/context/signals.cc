@@ -1,17 +1,20 @@
 #include "runtime/context/signals.h"
 
+#include <poll.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <new>
 
 #include "runtime/base/fatal.h"
 #include "runtime/base/thread_local.h"
+#include "runtime/context/memory.h"
 #include "runtime/context/request_scope.h"
 #include "runtime/sched/sampler.h"
 #include "runtime/sched/worker.h"
@@ -22,6 +25,8 @@ namespace {
 // Linux maps nothing below this, so an access there is a null pointer's.
 constexpr std::uintptr_t kNullRange = std::uintptr_t{64} * 1024;
 constexpr std::uintptr_t kNearby = 4096;
+// The value of a preemption signal that stall_for_memory() has sent.
+constexpr int kStallValue = 0x6d656d;
 
 std::array<struct sigaction, NSIG> earlier_actions{};
 std::array<std::atomic<bool>, NSIG> was_passed_on{};
@@ -37,17 +42,6 @@ bool pass_on(int number, siginfo_t* info, void* context) {
     earlier.sa_handler(number);
   }
   return true;
-}
-
-void on_preemption(int number, siginfo_t* info, void* context) {
-  if (info->si_code == SI_TIMER && info->si_value.sival_int == kSampleTimer)
-    return take_cpu_sample(*info, context);
-  Worker* worker = Worker::current();
-  if (worker && info->si_code == SI_TIMER) {
-    worker->note_position(context);
-    return worker->on_interrupt();
-  }
-  pass_on(number, info, context);
 }
 
 std::uintptr_t stack_pointer_of(const void* context) noexcept {
@@ -108,6 +102,47 @@ Crash report_crash(Worker* worker, const Fault& fault, const void* context) noex
   return reporter(fault);
 }
 
+[[noreturn]] void crash_for_memory(Worker* worker, const CrashedRequest& request,
+                                   const void* context) noexcept {
+  report_crash(worker, {.number = SIGABRT, .request = request}, context);
+  for (const int number : {SIGABRT, SIGSEGV}) signal(number, SIG_DFL);  // As PID 1, abort() ends in a fault.
+  print_last_words();
+  std::abort();
+}
+
+// A thread that is inside the allocator may hold its locks, so it goes on until it is signalled again.
+void stall(Worker* worker, const void* context) noexcept {
+  const KeepErrno keep;
+  RequestScope* const request = request_of(worker) ? request_of_this_thread() : nullptr;
+  ThreadHeap* const heap = weft_thread.heap;
+  if (!request || !heap || allocator::contains(CallStack::interrupted(context, {}).frames[0])) return;
+  Holding& holding = request->job().memory;
+  heap->charge_so_far(&holding);
+  holding.publish();
+  const MemoryPressure& memory = heap->pressure();
+  for (const TimePoint end = now() + policy::kTrial; memory.headroom() < memory.margin();
+       poll(nullptr, 0, 1)) {
+    if (now() < end || heap->growth_of_run() < memory.margin() / 2 || !crash_reporter) continue;
+    FatalMessage words;
+    words << "weft: a request of route " << request->name() << " has allocated "
+          << static_cast<std::uint64_t>(holding.bytes()) << " bytes without waiting, and memory has run out.";
+    words.print();
+    crash_for_memory(worker, request_of(worker), context);
+  }
+}
+
+void on_preemption(int number, siginfo_t* info, void* context) {
+  if (info->si_code == SI_TIMER && info->si_value.sival_int == kSampleTimer)
+    return take_cpu_sample(*info, context);
+  Worker* worker = Worker::current();
+  if (info->si_code == SI_QUEUE && info->si_value.sival_int == kStallValue) return stall(worker, context);
+  if (worker && info->si_code == SI_TIMER) {
+    worker->note_position(context);
+    return worker->on_interrupt();
+  }
+  pass_on(number, info, context);
+}
+
 void on_fault(int number, siginfo_t* info, void* context) {
   Worker* worker = Worker::current();
   const bool has_overflowed = is_overflow(worker, *info, context);
@@ -144,6 +179,10 @@ void install_signal_handlers() {
     install(kPreemptionSignal, on_preemption);
     install(SIGSEGV, on_fault);
   });
+}
+
+void stall_for_memory(pthread_t thread) noexcept {
+  pthread_sigqueue(thread, kPreemptionSignal, {.sival_int = kStallValue});
 }
 
 void report_crashes_to(CrashReporter reporter) {

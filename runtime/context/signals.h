@@ -1,6 +1,8 @@
 // The signals that workers handle: preemption, and faults.
 #pragma once
 
+#include <pthread.h>
+
 #include <csignal>
 #include <cstddef>
 
@@ -10,6 +12,10 @@ class RequestScope;
 
 /// Installs the handlers, once for the process. Signals that are not ours go to the earlier handlers.
 void install_signal_handlers();
+
+/// Makes the thread stop, if it is in a request's code, for as long as memory is critical. If that lasts, and
+/// its run has allocated much, it counts as a crash. The caller must know that the thread is alive.
+void stall_for_memory(pthread_t thread) noexcept;
 
 /// A request of which one fiber has crashed. That fiber never runs again, so the request stays in memory.
 class CrashedRequest {
@@ -31,8 +37,8 @@ struct Fault {
   int number = 0;
   /// Another process has sent the signal.
   bool is_from_outside = false;
-  /// Set only for a stack overflow, a null pointer or a division by zero in a request. Those corrupt nothing,
-  /// so the process can go on for as long as this thread stays in the signal handler.
+  /// Set only for a stack overflow, a null pointer, a division by zero or endless allocation in a request.
+  /// Those corrupt nothing, so the process can go on for as long as this thread stays in the signal handler.
   CrashedRequest request;
 };
 

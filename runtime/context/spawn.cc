@@ -49,10 +49,12 @@ class ClosureFiber final : public Fiber {
     type_.move(callable(), closure.source);
   }
 
-  /// Its job wants a CPU from now on, and not only once this fiber has one.
-  void count_as_active_in(const Scope& home) noexcept {
-    is_managed_ = home.request() && home.request()->job().is_managed();
-    if (is_managed_) home.request()->job().note_active(now);
+  /// The job wants a CPU and a stack from now on, and not only once this fiber has them.
+  void count_in(Job& its_job) noexcept {
+    its_job.memory.add(kStackBytes, kStackBytes);
+    if (Worker* worker = Worker::current()) worker->ledger().heap().note_spawn();
+    is_managed_ = its_job.is_managed();
+    if (is_managed_) its_job.note_active(now);
   }
 
  private:
@@ -86,6 +88,7 @@ class ClosureFiber final : public Fiber {
     type_.destroy(callable());
     end_program_code(*this);
     if (is_managed_) job->note_inactive(now);
+    if (job) job->memory.add(-kStackBytes);
     leave_home();  // Before the joiner resumes, so that ContextValues are destroyed with their block.
     if (group_) group_->child_ended();
     return Then::kExit;
@@ -122,7 +125,7 @@ class ClosureFiber final : public Fiber {
                                                std::source_location where) {
   auto* fiber = new (*closure.type) ClosureFiber(options, closure, where);
   if (options.group) options.group->child_started();
-  fiber->count_as_active_in(home);
+  if (RequestScope* request = home.request()) fiber->count_in(request->job());
   fiber->start(home);
 }
 

@@ -19,7 +19,7 @@ void readmit_as_tenant(Fiber& self, Job& job, std::string_view name, TenantWeigh
   }
   enter_tenant(job, *job.workload, name, weight);
   job.begin_again();
-  const Admission admission = needs_admission(job) ? wait_for_admission(job, now()) : Admission::kAdmitted;
+  const Admission admission = admit_job(job, now());
   if (admission == Admission::kInterrupted) throw_interruption(self);
   if (admission == Admission::kRefused)
     throw Overloaded{"The server has more requests from this tenant than it can serve."};

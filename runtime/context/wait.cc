@@ -7,6 +7,7 @@
 #include "runtime/base/section.h"
 #include "runtime/context/admission.h"
 #include "runtime/context/group.h"
+#include "runtime/context/memory.h"
 #include "runtime/context/request_scope.h"
 #include "runtime/context/thread_holding_wait.h"
 #include "runtime/context/thread_ties.h"
@@ -94,6 +95,7 @@ bool is_background() noexcept {
   Fiber& self = *worker->fiber();
   const bool keeps_thread = must_keep_thread(*worker, where);
   worker->enter_runtime();
+  if (self.job) note_memory_at_wait(*worker, *self.job);
   worker->yield(keeps_thread);
   if (self.job && self.job->is_managed()) [[unlikely]] {
     self.job->note_inactive(now);
@@ -101,6 +103,9 @@ bool is_background() noexcept {
   }
   Worker::current()->leave_runtime();
   if (!keeps_thread) resume_program_code(self);
+  if (self.job && self.scheduler().memory().is_tight()) [[unlikely]] {
+    pause_for_memory(self, WaitKind::kNone);
+  }
 }
 
 void yield_if_slice_is_over() noexcept {
@@ -125,6 +130,11 @@ std::optional<WaitEnd> Wait::park() noexcept {
   self_.wait_kind.store(kind_, std::memory_order_relaxed);
   park_until(std::min(deadline_, interruption));
   self_.wait_kind.store(WaitKind::kNone, std::memory_order_relaxed);
+  // A request that was cancelled to make room must not first take what has come meanwhile.
+  if (self_.scope && self_.scope->cause() == Cause::kOverloaded &&
+      interruption_time(self_, interruptible_) == kLongAgo) [[unlikely]] {
+    return WaitEnd::kInterrupted;
+  }
   return std::nullopt;
 }
 
@@ -141,6 +151,9 @@ void Wait::park_until(TimePoint time) noexcept {
   const auto start = timing ? worker->ledger().begin_timed_wait(*timing, kind_) : Ledger::WaitStart{};
   Job* const job = self.job && self.job->is_managed() && !is_for_lock(kind_) ? self.job : nullptr;
   if (job) job->note_inactive(now);
+  if (self.job && kind_ != WaitKind::kMemory) note_memory_at_wait(*worker, *self.job);
+  Holding* const awaiting = self.job && start.phase == Phase::kClient ? &self.job->memory : nullptr;
+  if (awaiting) awaiting->awaits_client_since.store(worker->recent_time(), kRelaxed);
   const bool keeps_thread = stays_background || must_keep;
   if (!keeps_thread || !park_keeping_thread(*worker, time, stays_background, must_keep)) [[likely]] {
     if (time != timer_due_) {
@@ -150,10 +163,14 @@ void Wait::park_until(TimePoint time) noexcept {
     }
     worker->park();
   }
+  if (awaiting) awaiting->awaits_client_since.store(kNever, kRelaxed);
   if (timing) Worker::current()->ledger().end_timed_wait(*timing, start, where_, self.stack->memory);
   if (job) resume_job(self, *job, must_keep);
   Worker::current()->leave_runtime();
   if (!must_keep) resume_program_code(self);
+  if (self.job && self.scheduler().memory().is_tight()) [[unlikely]] {
+    pause_for_memory(self, kind_);
+  }
 }
 
 TimePoint Wait::fire(TimePoint /*now*/) noexcept {

@@ -77,7 +77,8 @@ class FiberWalk::Pass {
     const RequestTiming* timing = fiber.timing();
     if (!timing || timing->frozen_at() != kNever) return std::nullopt;
     const SpanContext& span = request.trace().span;
-    return {{timing->read(now()), timing->phase(), span ? span.trace_id : TraceId{}, timing->tenant()}};
+    return {{timing->read(now()), timing->phase(), span ? span.trace_id : TraceId{}, timing->tenant(),
+             request.job().memory.peak()}};
   }
 
   void cover_handler(Scope& scope) {

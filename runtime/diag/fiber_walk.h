@@ -20,6 +20,7 @@ struct FiberSnapshot {
     Phase phase;
     TraceId trace_id;
     const TenantSlot* tenant;
+    Bytes peak_memory;
   };
 
   FiberInfo fiber;

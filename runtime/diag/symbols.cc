@@ -8,7 +8,8 @@
 
 #include <weft/sync.h>
 
-#include "runtime/cgroup/memory_budget.h"
+#include "runtime/base/interval.h"
+#include "runtime/cgroup/memory.h"
 #include "runtime/context/spawn.h"
 #include "runtime/diag/function_name.h"
 #include "runtime/diag/symbol_table.h"
@@ -22,6 +23,8 @@ namespace {
 // program.
 constexpr std::uint64_t kFirstLookupMemory = std::uint64_t{48} << 20;
 constexpr std::uint64_t kLaterLookupMemory = std::uint64_t{16} << 20;
+// A lookup that reads more tables takes longer than this.
+constexpr auto kLookInterval = std::chrono::milliseconds{1};
 
 struct Symbol {
   const char* name = nullptr;
@@ -41,8 +44,11 @@ Symbols look_up(std::uintptr_t address) {
   static Mutex mutex;
   const std::scoped_lock guard{mutex};
   static backtrace_state* state = nullptr;
-  const bool has_room = cgroup::MemoryBudget::of_process().has_room(
-      cgroup::MemoryUse::kBulk, state ? kLaterLookupMemory : kFirstLookupMemory);
+  const cgroup::MemoryGauge& memory = cgroup::MemoryGauge::of_process();
+  static Interval looks{kLookInterval};
+  static bool has_room = false;
+  if (looks.try_claim(Interval::Clock::now()))
+    has_room = memory.used() + (state ? kLaterLookupMemory : kFirstLookupMemory) < memory.ceiling() / 4 * 3;
   if (has_room && !state) state = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
   if (!has_room || !state) return {.inlined = {Symbol{function_at(address)}}, .size = 1};
   Symbols found;

@@ -79,6 +79,19 @@ class ChildContext {
   Scope* outer_;
 };
 
+/// The caller has just locked a Mutex that only its own request wants. Until the end of the block, that does
+/// not count as holding a lock, which would keep the caller from being queued or paused.
+class RequestsOwnLock {
+ public:
+  RequestsOwnLock() noexcept { --self_.mutexes_held; }
+  RequestsOwnLock(const RequestsOwnLock&) = delete;
+  RequestsOwnLock& operator=(const RequestsOwnLock&) = delete;
+  ~RequestsOwnLock() { ++self_.mutexes_held; }
+
+ private:
+  Waiter& self_ = Waiter::current();
+};
+
 /// Whether the caller is a fiber, and not a plain thread.
 inline bool is_on_fiber() noexcept { return Waiter::current().fiber() != nullptr; }
 

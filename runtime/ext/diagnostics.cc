@@ -40,6 +40,16 @@ std::vector<TenantUsage> take_tenant_usage(Runtime& runtime) {
   return RuntimeState::of(runtime).scheduler().tenants().take_usage();
 }
 
+MemoryStats read_memory(Runtime& runtime) noexcept {
+  const RuntimeState& state = RuntimeState::of(runtime);
+  const MemoryPressure& memory = state.scheduler().memory();
+  return {.limit = memory.limit(),
+          .used = memory.used(),
+          .free = memory.room().free,
+          .paused = state.scheduler().memory_gate().paused(),
+          .needs_restart = state.needs_restart()};
+}
+
 std::vector<FiberInfo> list_fibers(Runtime& runtime) { return list_fibers(RuntimeState::of(runtime).root()); }
 
 std::vector<FiberInfo> list_orphans(Runtime& runtime) {

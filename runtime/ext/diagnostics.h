@@ -2,7 +2,8 @@
 // of any runtime. The runtime keeps running meanwhile. Those that return a report may throw std::bad_alloc.
 //
 // The headers below define the reports and format them: SchedulerStats and trace_line(), Dump and to_text(),
-// FiberInfo and describe(), Trace, record_cpu_profile(), Sizing, and report_crashes_to().
+// FiberInfo and describe(), Trace, record_cpu_profile(), read_heap_profile(), Sizing, and
+// report_crashes_to().
 #pragma once
 
 #include <cstdint>
@@ -19,6 +20,7 @@
 #include "runtime/context/spawn.h"
 #include "runtime/diag/cpu_profile.h"
 #include "runtime/diag/dump.h"
+#include "runtime/diag/heap_profile.h"
 #include "runtime/diag/hog_log.h"
 #include "runtime/diag/running_requests.h"
 #include "runtime/diag/stats.h"
@@ -35,6 +37,19 @@ struct ProcessorStats {
   Duration busy{};
 };
 
+struct MemoryStats {
+  /// The lower of the cgroup's limit and `max_memory`, or else the machine's memory.
+  Bytes limit = 0;
+  Bytes used = 0;
+  /// What that leaves after the margin. It may be negative.
+  Bytes free = 0;
+  /// The fibers that wait for memory.
+  int paused = 0;
+  /// Memory has been short for long, although requests hold little of it.
+  bool needs_restart = false;
+};
+
+MemoryStats read_memory(Runtime& runtime) noexcept;
 const RuntimeOptions& options_of(Runtime& runtime) noexcept;
 Sizing read_sizing(Runtime& runtime);
 SchedulerStats read_stats(Runtime& runtime);

@@ -37,6 +37,7 @@ class BlockJob {
   ~BlockJob() {
     const RuntimeSection section;
     finish_job(job_, outer_, [this] { return is_abandoned_; });
+    if (job_.memory.published() > 0) release_memory(Worker::current()->scheduler(), job_);
   }
 
   /// Waits until it may start. False if it is refused, or the caller's context has ended.

@@ -36,7 +36,7 @@ void RequestContext::cancel_helpers() noexcept {
   scope_->end(Cause::kRequestDone);
 }
 
-[[gnu::flatten]] void RequestContext::finish() noexcept {
+[[gnu::flatten]] void RequestContext::finish_but_keep_memory() noexcept {
   Fiber& self = *Worker::current()->fiber();
   end_program_code(self);
   scope_->finish(self, [this] {

@@ -59,19 +59,27 @@ class RequestContext {
     return slot ? NamedTenant{slot->name(), slot->weight} : NamedTenant{};
   }
   /// Refuses the request, or waits until it may start.
-  Admission admit() noexcept {
-    Job& job = scope_->job();
-    return needs_admission(job) ? wait_for_admission(job, job.arrived) : Admission::kAdmitted;
-  }
+  Admission admit() noexcept { return admit_job(scope_->job(), scope_->job().arrived); }
   /// The program's code runs from now until finish(). The caller may be on another thread afterwards.
   static void enter_program() noexcept { begin_program_code(*Worker::current()->fiber()); }
-  /// Why admit(), or a weft::Tenant, has refused it.
+  /// Why admit(), a weft::Tenant or a lack of memory has refused it.
   Job::Refusal refusal() const noexcept { return scope_->job().flags.refusal; }
   /// For a request that stays open for long, whose total cost says nothing about the next. It goes on in the
   /// group of its route's streams, unless a helper calls this.
   void become_stream() noexcept;
   /// Cancels the helpers, destroys the fiber's FiberLocals, and gives the fiber its earlier context back.
-  void finish() noexcept;
+  void finish() noexcept {
+    finish_but_keep_memory();
+    release_memory();
+  }
+  /// For a request that has yet to send its response. Its memory counts until release_memory().
+  void finish_but_keep_memory() noexcept;
+  /// Any fiber may call it.
+  void release_memory() noexcept {
+    if (scope_->job().memory.published() == 0 && !is_shared()) return;
+    const RuntimeSection section;
+    detail::release_memory(*scope_->scheduler(), scope_->job());
+  }
   /// Does the first two of those now. The request's id stays in the fiber's log lines.
   void cancel_helpers() noexcept;
 
@@ -109,6 +117,8 @@ class RequestContext {
   Duration helpers_cpu_time() const noexcept {
     return scope_->job().helpers_cpu.load(std::memory_order_relaxed);
   }
+
+  Holding& memory() const noexcept { return scope_->job().memory; }
 
   /// Whether any helper is still alive. It may be called at any time.
   bool has_helpers() const noexcept { return scope_ && scope_->has_children(); }

@@ -41,6 +41,13 @@ inline Phases phases_so_far(const RequestTiming& timing) noexcept {
   return timing.read(now());
 }
 
+/// For how long, in all, the calling fiber's request has been paused. Zero on a helper.
+inline Duration time_paused_for_memory() noexcept {
+  const Worker* worker = Worker::current();
+  const RequestTiming* timing = worker ? worker->fiber()->timing() : nullptr;
+  return timing ? timing->total_of(Phase::kMemory) : Duration{};
+}
+
 /// While it lives, all the waits of the calling fiber count as one phase. It does nothing on a helper fiber.
 class WaitingFor {
  public:

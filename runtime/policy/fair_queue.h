@@ -45,8 +45,8 @@ class FairQueue {
   void start(SchedulingGroup& group, Window::Slot& slot, TimePoint now) noexcept;
   void finish(SchedulingGroup& group, Window::Slot& slot, TimePoint now) noexcept;
   /// As WaitingLine's.
-  static void note_outcome(SchedulingGroup& group, bool is_abandoned) noexcept {
-    group.unstarted_.note_outcome(is_abandoned);
+  static void note_outcome(SchedulingGroup& group, bool is_abandoned, TimePoint now) noexcept {
+    group.unstarted_.note_outcome(is_abandoned, now);
   }
 
   /// Applies the rules that depend on time. `calls_cpu()` is what all calls of blocking() have used so far.

@@ -1,10 +1,10 @@
 // What the fair queue orders. Terms:
 //
 //   job        All the work that one request, stream callback or TLS flight causes.
-//   group      One tenant's jobs of one kind, such as a method and route. Fibers outside any job form one
-//   more. unstarted  A job that waits to be admitted. It has no thread, and may still be refused. started A
-//   fiber of a job that is within its group's usual cost, and waits to go on. overrun    The same beyond that
-//   cost, or any preempted fiber outside a job.
+//   group      One tenant's jobs of one kind, such as a method and route. Other fibers form one more.
+//   unstarted  A job that waits to be admitted. It has no thread, and may still be refused.
+//   started    A fiber of a job that is within its group's usual cost, and waits to go on.
+//   overrun    The same beyond that cost, or any preempted fiber outside a job.
 #pragma once
 
 #include <atomic>
@@ -16,6 +16,7 @@
 #include "runtime/base/counter.h"
 #include "runtime/policy/burst.h"
 #include "runtime/policy/job_history.h"
+#include "runtime/policy/pause.h"
 #include "runtime/policy/waiting_line.h"
 #include "runtime/policy/window.h"
 
@@ -57,6 +58,8 @@ struct Share {
   /// In nanoseconds. Any thread adds to it, and the queue reads it.
   Counter cpu;
   std::atomic<double> weight{1};
+  /// What its waiting jobs hold. For the share that names no tenant, it stays zero.
+  std::atomic<Bytes> memory{0};
 
  private:
   friend class FairQueue;
@@ -67,6 +70,8 @@ struct Share {
 };
 
 struct TenantShare : Share, ListNode<TenantShare> {
+  /// What the waiting jobs of all tenants hold.
+  std::atomic<Bytes>* memory_of_all = nullptr;
   /// False for the one share of all work that names no tenant.
   bool is_named = false;
 
@@ -91,6 +96,10 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   bool try_run_in_place(Duration length, TimePoint backlog_since, TimePoint now) noexcept {
     return !has_line_.load(kRelaxed) && burst_.try_run(length, backlog_since, now);
   }
+  const UsualPeak& usual_peak() const noexcept {
+    const UsualPeak* shared = tenants_peak.load(kRelaxed);
+    return shared && !own_peak.has_finished_job() ? *shared : own_peak;
+  }
 
   TenantShare& tenant;
   JobHistory history;
@@ -102,9 +111,22 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   std::atomic<int> users{0};
   /// The part of `cpu` that overruns have used.
   Counter overrun_cpu;
+  UsualPeak own_peak;
+  /// For a named tenant's group: that of all tenants' jobs of this kind.
+  std::atomic<UsualPeak*> tenants_peak{nullptr};
 
  private:
   friend class FairQueue;
+  friend class MemoryQueue;
+
+  struct Paused {
+    WaitingLine<Pause> unstarted;
+    List<Pause> started;  // The oldest first.
+    Link<SchedulingGroup> link;
+    std::atomic<bool> is_any{false};
+    TimePoint moved_at{};  // When one last left, or the first came.
+  };
+  Paused paused_{.link{{}, this}};
 
   WaitingLine<QueueEntry> unstarted_;
   std::atomic<bool> has_line_{false};

@@ -2,13 +2,11 @@
 //
 //   1. They are served in arrival order, and nobody is refused until one has really waited for the bound.
 //   2. After that the line is *overloaded*. It serves the newest first, and refuses those that have waited
-//   for
-//      kWaitInOverload, except the newest few. That ends after two kTrials with no refusal.
+//      for kWaitInOverload, except the newest few. That ends after two kTrials with no refusal.
 //   3. Clients that retry at once would keep an overload going for ever. So after every ten kTrials, the
-//   short
-//      limit is suspended for one. If the line does not grow meanwhile, the overload is over.
-//   4. Clients that give up before the bound would never trigger it. So while many are abandoned, the line
-//      serves the newest first.
+//      short limit is suspended for one. If the line does not grow meanwhile, the overload is over.
+//   4. Clients that give up before the bound would never trigger it. So while many are abandoned, and for
+//      a kTrial after the last of those, the line serves the newest first.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +30,7 @@ class WaitingLine {
   bool contains(Entry& entry) const noexcept { return entries_.contains(entry); }
   bool is_overloaded(TimePoint now) const noexcept { return now < overloaded_until_; }
   bool is_reversed(TimePoint now) const noexcept {
-    return is_overloaded(now) || std::popcount(abandoned_) >= policy::kManyAbandoned;
+    return is_overloaded(now) || are_many_abandoned() || now < reversed_until_;
   }
 
   void add(Entry& entry) noexcept {
@@ -59,11 +57,16 @@ class WaitingLine {
   }
 
   /// One has been served, or was abandoned by a hang-up or a deadline because it had to wait.
-  void note_outcome(bool is_abandoned) noexcept { abandoned_ = abandoned_ << 1 | (is_abandoned ? 1U : 0U); }
+  void note_outcome(bool is_abandoned, TimePoint now) noexcept {
+    abandoned_ = abandoned_ << 1 | (is_abandoned ? 1U : 0U);
+    if (is_abandoned && are_many_abandoned()) reversed_until_ = now + policy::kTrial;
+  }
 
  private:
   static constexpr int kFew = 2;
   static constexpr Duration kOverloadLasts = 2 * policy::kTrial;
+
+  bool are_many_abandoned() const noexcept { return std::popcount(abandoned_) >= policy::kManyAbandoned; }
 
   void plan_trial(TimePoint now) noexcept {
     trial_at_ = now + 10 * policy::kTrial;
@@ -90,6 +93,7 @@ class WaitingLine {
   std::uint32_t abandoned_ = 0;  // A bit for each of the last outcomes.
   static_assert(std::numeric_limits<std::uint32_t>::digits == policy::kSamples);
   TimePoint overloaded_until_ = kLongAgo;
+  TimePoint reversed_until_ = kLongAgo;
   TimePoint trial_at_ = kNever;
   std::optional<int> size_at_trial_;
 };

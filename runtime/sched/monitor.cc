@@ -41,6 +41,7 @@ void Monitor::check() noexcept {
   backoff_ = std::min(backoff_ + backoff_ / 2, kCalmInterval);
   interval_ = backoff_ < kCalmInterval ? backoff_ : calm_interval();
   pace();
+  scheduler_.memory().note_busy();
   stand_in_for_poller();
   for (Processor& processor : scheduler_.processors()) inspect(processor);
   while (WorkerRecord* worker = dispatcher_.overdue_preemption(now_)) {

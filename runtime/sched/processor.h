@@ -28,6 +28,7 @@ enum class Count : std::uint8_t {
   kSwitches,
   kSteals,
   kSpawned,
+  kStarted,
   kExited,
   kHibernated,
   kAwoken,

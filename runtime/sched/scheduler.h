@@ -31,6 +31,7 @@
 #include "runtime/sched/blocking_executor.h"
 #include "runtime/sched/dispatcher.h"
 #include "runtime/sched/global_queue.h"
+#include "runtime/sched/memory_gate.h"
 #include "runtime/sched/processor.h"
 #include "runtime/sched/thread_locals.h"
 #include "runtime/stack/stack_pool.h"
@@ -96,6 +97,8 @@ class Scheduler {
   CallClocks& call_clocks() noexcept { return call_clocks_; }
   Tracer& tracer() noexcept { return tracer_; }
   Ledger::Books books() noexcept { return {pacer_, tracer_, tenants_.outside_jobs()}; }
+  MemoryPressure& memory() noexcept { return memory_; }
+  MemoryGate& memory_gate() noexcept { return memory_gate_; }
   StackPool& stacks() noexcept { return stacks_; }
   const ThreadLocals& thread_locals() const noexcept { return thread_locals_; }
 
@@ -130,6 +133,8 @@ class Scheduler {
   alignas(kCacheLine) Dispatcher dispatcher_;
   alignas(kCacheLine) AdmissionCounts admission_counts_;
   CallClocks call_clocks_;
+  MemoryPressure memory_;
+  alignas(kCacheLine) MemoryGate memory_gate_{memory_};
   alignas(kCacheLine) Counts outside_counts_;  // For threads without a processor.
   std::atomic<std::uint64_t> last_id_{0};
   std::atomic<int> foreign_wakers_{0};  // Threads without a processor that are in ready().

@@ -8,8 +8,8 @@
 #include "runtime/sched/scheduler.h"
 #include "runtime/sched/worker.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the C++ ABI names it.
-extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
+// It has another name here, since the compiler declares the ABI's own for any static object of a unity batch.
+extern "C" [[gnu::visibility("hidden")]] void* weft_dso_handle asm("__dso_handle");
 
 namespace weft::detail {
 namespace {
@@ -26,7 +26,7 @@ WEFT_THREAD_LOCAL_ACCESSOR Waiter& thread_waiter() noexcept {
   if (!thread.waiter) [[unlikely]] {
     auto* const made = new (thread.room_for_waiter.data()) ThreadWaiter;
     thread.waiter = made;
-    abi::__cxa_thread_atexit(end_thread_waiter, made, &__dso_handle);
+    abi::__cxa_thread_atexit(end_thread_waiter, made, &weft_dso_handle);
   }
   return *thread.waiter;
 }

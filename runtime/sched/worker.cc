@@ -40,11 +40,13 @@ void Worker::attach() noexcept {
   own_exceptions_ = std::exchange(*exceptions_, {});
   execution_.adopt_thread();
   record_.marks = {};
+  ledger().heap().attach(scheduler_.memory());
   weft_thread.worker = this;
 }
 
 void Worker::detach() noexcept {
   weft_thread.worker = nullptr;
+  ledger().heap().detach();
   *exceptions_ = own_exceptions_;
   delete std::exchange(dead_, nullptr);
   blocks_.clear();
@@ -151,7 +153,10 @@ void Worker::execute(Fiber& fiber) noexcept {
     stack = scheduler_.stacks().take_reserve();
     if (!stack) return false;
   }
-  if (!stack->execution.is_prepared()) stack->execution.prepare(stack->memory, run_fibers);
+  if (!stack->execution.is_prepared()) {
+    stack->execution.prepare(stack->memory, run_fibers);
+    scheduler_.memory().note(kStackBytes);
+  }
   fiber.stack = stack;
   return true;
 }
@@ -169,6 +174,7 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
     Fiber& fiber = *worker->fiber();
     Stack& stack = *fiber.stack;
     worker->finish_switch();
+    if (fiber.parked_at == TimePoint{}) worker->processor()->counts[Count::kStarted].add();
     worker->leave_runtime();
     const bool exits = fiber.run() == Fiber::Then::kExit;
     worker = current();
@@ -176,6 +182,12 @@ void Worker::run_fibers(Execution::Arrival arrival) noexcept {
     worker->scheduler_.stacks().shed_deep_pages_if_due(stack);
     worker->marks().locks_held = 0;  // In case a library that is not counted has unlocked one.
     worker->enter_runtime();
+    worker->ledger().heap().end_run(nullptr);
+    // Finishing, and above all unwinding, takes more stack than waiting. So when many fibers end at once,
+    // their stacks would take memory on their way to the pool.
+    if (worker->processor()->stacks.is_full() && worker->scheduler_.memory().is_tight()) [[unlikely]] {
+      StackPool::shed_unused_pages(stack);
+    }
     Fiber* const next = worker->end_run(exits ? Departure::kExit : Departure::kHibernate);
     if (next && !next->stack && !stack.reserve) {
       std::swap(next->stack, fiber.stack);

@@ -1,6 +1,7 @@
 #include "runtime/stack/stack_pool.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <bit>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "runtime/base/futex.h"
+#include "runtime/base/sanitizer.h"
 
 namespace weft::detail {
 namespace {
@@ -135,6 +137,15 @@ bool StackPool::trim_one() noexcept {
   const KeepErrno keep;
   if (stack.memory.size() > kShallowStack)
     madvise(stack.memory.data(), stack.memory.size() - kShallowStack, MADV_DONTNEED);
+}
+
+[[gnu::noinline]] void StackPool::shed_unused_pages(Stack& stack) noexcept {
+  // For this frame, and that of the call.
+  constexpr std::size_t kInUse = WEFT_ASAN + WEFT_TSAN == 0 ? 512 : kShallowStack / 4;
+  const auto page = static_cast<std::size_t>(getpagesize());
+  const std::size_t below = static_cast<std::byte*>(__builtin_frame_address(0)) - stack.memory.data();
+  const KeepErrno keep;
+  if (below > kInUse) madvise(stack.memory.data(), (below - kInUse) / page * page, MADV_DONTNEED);
 }
 
 std::size_t StackPool::count(bool guarded) const noexcept {

@@ -48,6 +48,9 @@ class StackPool {
     }
   }
 
+  /// Gives back all the pages below the caller, who must be on that stack.
+  static void shed_unused_pages(Stack& stack) noexcept;
+
   Guards& guards() noexcept { return guards_; }
   /// How many stacks hold memory.
   std::size_t count(bool guarded) const noexcept;
@@ -79,8 +82,9 @@ class StackCache {
  public:
   Stack* take(StackPool& pool) noexcept { return size_ > 0 ? stacks_[--size_] : pool.take(); }
 
+  bool is_full() const noexcept { return size_ == stacks_.size(); }
   void give(StackPool& pool, Stack& stack) noexcept {
-    if (size_ == stacks_.size() || stack.reserve) return pool.give(stack);
+    if (is_full() || stack.reserve) return pool.give(stack);
     stacks_[size_++] = &stack;
   }
 

@@ -1,16 +1,15 @@
 #include "runtime/state/housekeeper.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <memory>
+#include <system_error>
 #include <utility>
 
 #include <weft/log.h>
 
-#include "runtime/cgroup/memory_budget.h"
 #include "runtime/context/signals.h"
 
 namespace weft::detail {
@@ -24,16 +23,10 @@ constexpr int kThreadsAlwaysAllowed = 8;
 // Fewer cannot have made stacks deep enough to matter.
 constexpr long kFaultsPerEpoch = 256;
 
-constexpr std::uint64_t kBurstOfFibers = 2048;
-constexpr std::uint64_t kRoundsToSettle = 12;
-// These two count switches.
-constexpr std::uint64_t kQuietRound = 20;
-constexpr std::uint64_t kMuchWork = 10'000;
-
 }  // namespace
 
-Housekeeper::Housekeeper(Scheduler& scheduler) : scheduler_(scheduler) {
-  cgroup::MemoryBudget::of_process();  // It opens files, which may be impossible later.
+Housekeeper::Housekeeper(RootScope& root)
+    : scheduler_(*root.scheduler()), memory_warden_(root, scheduler_.dispatcher().housekeeper_event()) {
   follow_limits();
   if (scheduler_.dispatcher().take_thread_request()) start_worker();
 }
@@ -67,10 +60,11 @@ void Housekeeper::run() noexcept {
         // The next round does the same again.
       }
     }
+    const TimePoint next_check = memory_warden_.check();
     // One slab at a time, so that a request for a thread does not wait while many slabs are trimmed.
     if (scheduler_.stacks().trim_one()) continue;
     dispatcher.housekeeper_event().wait(
-        std::min(filled ? next_round : now() + kThreadRetry, period_probe_.next_look()));
+        std::min({filled ? next_round : now() + kThreadRetry, period_probe_.next_look(), next_check}));
   }
 }
 
@@ -82,7 +76,11 @@ void Housekeeper::find_period_start() noexcept try {
 }
 
 void Housekeeper::start_worker() {
-  if (std::ssize(taken_) >= 2 * scheduler_.procs() + kThreadsAlwaysAllowed) cgroup::charge_for_thread();
+  MemoryPressure& memory = scheduler_.memory();
+  if (std::ssize(taken_) >= 2 * scheduler_.procs() + kThreadsAlwaysAllowed &&
+      memory.headroom() < memory.margin())
+    throw std::system_error(ENOMEM, std::generic_category(), "the memory limit is nearly reached");
+  memory.note(kThreadBytes);
   if (free_.empty()) {
     Worker& made = free_.emplace_back(scheduler_).worker;
     const std::scoped_lock guard{mutex_};
@@ -100,7 +98,10 @@ void Housekeeper::start_worker() {
 
 bool Housekeeper::start_requested_threads() noexcept {
   try {
-    while (scheduler_.dispatcher().take_thread_request()) start_worker();
+    while (scheduler_.dispatcher().take_thread_request()) {
+      start_worker();
+      if (scheduler_.memory().is_stale()) memory_warden_.check();
+    }
     return true;
   } catch (const std::exception& error) {
     scheduler_.dispatcher().thread_failed();
@@ -121,6 +122,7 @@ void Housekeeper::join_ended_threads() {
 }
 
 void Housekeeper::follow_limits() {
+  scheduler_.memory().follow_limits();
   const RuntimeOptions& options = scheduler_.options();
   Sizing sizing{.cpus = cgroup::affinity_cpus(),
                 .cgroup_limit = cgroup::refresh_cpu_limit(sizing_.cgroup_limit)};
@@ -151,7 +153,6 @@ void Housekeeper::follow_limits() {
   sizing_ = std::move(sizing);
 }
 
-// malloc does not return freed memory to the kernel while memory that is in use lies above it.
 void Housekeeper::give_memory_back() {
   scheduler_.stacks().age();
   rusage usage{};
@@ -161,29 +162,7 @@ void Housekeeper::give_memory_back() {
     scheduler_.stacks().begin_epoch();
     scheduler_.dispatcher().flush_idle_stacks();
   }
-  const bool is_after_burst = has_burst_ended();
-  if (has_work_ended() || is_after_burst) malloc_trim(0);
-}
-
-bool Housekeeper::has_burst_ended() {
-  const std::uint64_t spawned = scheduler_.total(Count::kSpawned);
-  const std::uint64_t fibers = scheduler_.live_fibers() + spawned - std::exchange(spawned_, spawned);
-  peak_fibers_ = std::max(peak_fibers_, fibers);
-  if (peak_fibers_ < kBurstOfFibers || fibers > peak_fibers_ / 4) return false;
-  peak_fibers_ = fibers;
-  return true;
-}
-
-// Returns true twice after a busy period: at once, and again when spare threads have ended and pools have
-// been emptied.
-bool Housekeeper::has_work_ended() {
-  const std::uint64_t switches = scheduler_.total(Count::kSwitches);
-  const bool was_quiet = switches - std::exchange(switches_, switches) < kQuietRound;
-  if (!was_quiet || switches - switches_when_trimmed_ < kMuchWork)
-    return ++rounds_since_work_ == kRoundsToSettle;
-  switches_when_trimmed_ = switches;
-  rounds_since_work_ = 0;
-  return true;
+  allocator::decay();
 }
 
 }  // namespace weft::detail

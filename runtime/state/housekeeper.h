@@ -10,17 +10,18 @@
 
 #include "runtime/cgroup/pids.h"
 #include "runtime/sched/worker.h"
+#include "runtime/state/memory_warden.h"
 #include "runtime/state/period_probe.h"
 #include "runtime/state/sizing.h"
 
 namespace weft::detail {
 
 /// The thread for what the runtime needs but may not do, since it allocates or blocks: making workers,
-/// following the CPU limit, and giving memory back. Nothing in the runtime ever waits for it.
+/// following the CPU limit, and watching memory. Nothing in the runtime ever waits for it.
 class Housekeeper {
  public:
   /// Sizes the scheduler and starts its first worker. Throws std::system_error if it cannot.
-  explicit Housekeeper(Scheduler& scheduler);
+  explicit Housekeeper(RootScope& root);
   /// Joins the workers. The dispatcher must have been stopped, and run() must have returned.
   ~Housekeeper();
 
@@ -28,6 +29,7 @@ class Housekeeper {
   void run() noexcept;
 
   Sizing sizing() const;
+  const MemoryWarden& memory_warden() const noexcept { return memory_warden_; }
   /// Every worker ever created. They live as long as the Housekeeper.
   std::vector<Worker*> workers() const;
 
@@ -46,22 +48,16 @@ class Housekeeper {
   void follow_limits();
   void find_period_start() noexcept;
   void give_memory_back();
-  bool has_burst_ended();
-  bool has_work_ended();
 
   Scheduler& scheduler_;
   const cgroup::Hierarchy pids_ = cgroup::find_hierarchy("pids", cgroup::read_file);
   PeriodProbe period_probe_;
+  MemoryWarden memory_warden_;
   std::optional<std::uint64_t> throttled_periods_;
   // The monitor may still read a worker whose thread has ended, so these are reused and never freed.
   std::list<WorkerThread> taken_;
   std::list<WorkerThread> free_;
   long page_faults_ = 0;
-  std::uint64_t spawned_ = 0;
-  std::uint64_t peak_fibers_ = 0;
-  std::uint64_t switches_ = 0;
-  std::uint64_t switches_when_trimmed_ = 0;
-  std::uint64_t rounds_since_work_ = 0;
 
   mutable Mutex mutex_;
   Sizing sizing_;

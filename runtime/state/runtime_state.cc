@@ -66,7 +66,7 @@ RuntimeState::RuntimeState(const RuntimeOptions& options, decltype(Scheduler::pl
   });
   install_signal_handlers();
   try {
-    housekeeper_.emplace(scheduler());
+    housekeeper_.emplace(*root_);
     monitor_thread_ = std::thread{[monitor = std::make_unique<Monitor>(scheduler())] {
       pthread_setname_np(pthread_self(), "weft-monitor");
       monitor->run();

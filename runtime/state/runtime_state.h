@@ -27,6 +27,7 @@ class RuntimeState {
   BlockingPool& blocking_pool() noexcept { return blocking_pool_; }
   BlockingPool& resolver_pool() noexcept { return resolver_pool_; }
   Sizing sizing() const { return housekeeper_->sizing(); }
+  bool needs_restart() const noexcept { return housekeeper_->memory_warden().needs_restart(); }
   std::vector<Worker*> workers() const { return housekeeper_->workers(); }
 
   /// Cancels every fiber and blocks the thread until they have ended. False at the deadline.

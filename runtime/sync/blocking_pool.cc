@@ -10,7 +10,6 @@
 
 #include <weft/blocking.h>
 
-#include "runtime/cgroup/memory_budget.h"
 #include "runtime/context/queued_wait.h"
 #include "runtime/context/root_scope.h"
 #include "runtime/context/signals.h"
@@ -43,6 +42,7 @@ class ChargedCall {
  public:
   ChargedCall(Scheduler& scheduler, Job& job) noexcept : scheduler_(scheduler), job_(job) {
     scheduler.call_clocks().start(call_);
+    heap_.attach(scheduler.memory());
   }
   ChargedCall(const ChargedCall&) = delete;
   ChargedCall& operator=(const ChargedCall&) = delete;
@@ -50,6 +50,8 @@ class ChargedCall {
   // A call that never slept was off the CPU only because it had to share that, which is no reason to start
   // more.
   ~ChargedCall() {
+    heap_.end_run(&job_.memory);
+    heap_.detach();
     const bool has_slept = times_slept() != slept_before_;
     const Duration cpu = scheduler_.call_clocks().stop(call_);
     job_.charge(cpu, {}, false);
@@ -62,6 +64,7 @@ class ChargedCall {
   Scheduler& scheduler_;
   Job& job_;
   CallClocks::Call call_;
+  ThreadHeap heap_;
   const TimePoint began_ = now();
   const long slept_before_ = times_slept();
 };
@@ -115,10 +118,11 @@ void BlockingPool::run(FunctionRef fn, std::source_location where) {
 
 void BlockingPool::submit(Call& call) {
   const std::scoped_lock guard{mutex_};
-  if (unfinished_ >= threads()) {
+  MemoryPressure& memory = call.scope.scheduler()->memory();
+  if (unfinished_ >= threads() && (threads() == 0 || memory.headroom() > memory.margin())) {
+    memory.note(kThreadBytes);
     const auto slot = threads_.emplace(threads_.end());
     try {
-      if (threads() > 0) cgroup::charge_for_thread();
       *slot = std::thread{[this, slot, signal_stack = std::make_unique<SignalStack>()] {
         const SignalStack::Use use_signal_stack{*signal_stack};
         serve(slot);

@@ -20,6 +20,13 @@ constexpr int kOwnThreads = 4;
 constexpr Duration kGrace = 1s;
 constexpr Duration kListenInterval = 50ms;
 
+constexpr std::string_view kNoMemoryLeft = "memory: it has run out, and only a restart can free it\n";
+
+std::string objections_of(Runtime& runtime, const Readiness& readiness) {
+  std::string objections = readiness.objections();
+  return objections.empty() && read_memory(runtime).needs_restart ? std::string{kNoMemoryLeft} : objections;
+}
+
 RuntimeOptions runtime_options(const Readiness& readiness) {
   return {.procs = 1, .pacing = false, .max_threads = kOwnThreads + static_cast<int>(readiness.size())};
 }
@@ -34,11 +41,13 @@ http::ServerOptions admin_options() {
 http::Router AdminServer::make_routes(const Readiness& readiness, const Options& options) {
   Runtime& runtime = subject_;
   http::Router routes;
-  // Liveness does not depend on the main runtime, because a restart would not fix overload.
-  routes.get("/healthz", [](http::Request&, http::Response& response) { response.text("ok\n"); });
+  // Liveness needs nothing of the main runtime's fibers, because a restart would not fix overload.
+  routes.get("/healthz", [&runtime](http::Request&, http::Response& response) {
+    read_memory(runtime).needs_restart ? response.status(503).text(kNoMemoryLeft) : response.text("ok\n");
+  });
   routes.get("/readyz",
-             [&readiness](http::Request&, http::Response& response) {
-               const std::string objections = readiness.objections();
+             [&runtime, &readiness](http::Request&, http::Response& response) {
+               const std::string objections = objections_of(runtime, readiness);
                objections.empty() ? response.text("ok\n") : response.status(503).text(objections);
              },
              {.cancel_on_hang_up = false});
@@ -48,11 +57,12 @@ http::Router AdminServer::make_routes(const Readiness& readiness, const Options&
 
   routes.use(debug_guard(options.debug_allowed));
   add_page_routes(routes);
-  routes.get("/debug/sched", [this, &readiness, program = options.program](http::Request&,
-                                                                           http::Response& response) {
-    const auto& [server, history, experiments] = watched();
-    response.json(sched_json(program, subject_, server, history, experiments, readiness.objections()));
-  });
+  routes.get("/debug/sched",
+             [this, &readiness, program = options.program](http::Request&, http::Response& response) {
+               const auto& [server, history, experiments] = watched();
+               response.json(sched_json(program, subject_, server, history, experiments,
+                                        objections_of(subject_, readiness)));
+             });
   routes.post("/debug/experiments/{name}", [this](http::Request& request, http::Response& response) {
     watched().experiments.start(request.param("name"));
     response.status(202).text("started\n");
@@ -63,6 +73,7 @@ http::Router AdminServer::make_routes(const Readiness& readiness, const Options&
     serve_requests(subject_, watched().server, request, response);
   });
   routes.get("/debug/pprof/profile", serve_cpu_profile);
+  routes.get("/debug/pprof/heap", serve_heap_profile);
   routes.get("/debug/pprof/fibers", std::bind_front(serve_fiber_profile, std::ref(runtime)));
   routes.get("/debug/log-level", serve_log_level).put("/debug/log-level", change_log_level);
   return routes;

@@ -32,7 +32,7 @@ std::optional<std::int64_t> open_descriptors() {
 }
 
 void collect_memory(Exposition& out) {
-  const cgroup::MemoryGauge& memory = cgroup::MemoryBudget::of_process().gauge();
+  const cgroup::MemoryGauge& memory = cgroup::MemoryGauge::of_process();
   const std::uint64_t resident = memory.resident();
   if (resident == 0) return;
   out.gauge("process_resident_memory_bytes", "Resident memory.").add(resident);

@@ -15,6 +15,9 @@ void collect_servers(Runtime& runtime, Exposition& out) {
   out.gauge("weft_http_max_connections", "The most connections that may be open.").add(stats.max_connections);
   out.gauge("weft_http_requests_in_flight", "Requests that are being handled.").add(stats.requests_in_flight);
 
+  out.gauge("weft_memory_free_bytes", "What requests may still take. Below zero, the largest are cancelled.")
+      .add(read_memory(runtime).free);
+
   Exposition::Family refusals =
       out.counter("weft_http_refusals_total", "Requests turned down and connections cut off, by cause.");
   for (std::size_t i = 0; i < stats.refusals.size(); ++i)
@@ -43,6 +46,7 @@ void collect_servers(Runtime& runtime, Exposition& out) {
                                            "Waits during which a route's fiber kept its thread, by cause.");
   Exposition::Family queued =
       out.gauge("weft_http_requests_queued", "Requests that wait for their turn to start.");
+  Exposition::Family memory = out.gauge("weft_http_memory_bytes", "What a route's waiting requests hold.");
   Exposition::Family phases =
       out.counter("weft_http_request_phase_seconds_total", "The wall time of finished requests, by phase.");
   Exposition::Family stream_durations = out.histogram("weft_http_stream_duration_seconds",
@@ -53,6 +57,7 @@ void collect_servers(Runtime& runtime, Exposition& out) {
     if (route.stream_duration.sum_seconds > 0)
       stream_durations.add(route.stream_duration, {{"route", route.name}});
     queued.add(queued_requests(runtime, route.name), {{"route", route.name}});
+    memory.add(route.account->memory.load(), {{"route", route.name}});
     cpu.add(to_seconds(route.account->cpu_time()), {{"route", route.name}});
     preemptions.add(route.account->preemptions.value(), {{"route", route.name}});
     handoffs.add(route.account->handoffs.value(), {{"route", route.name}});

@@ -15,11 +15,13 @@ namespace {
 
 constexpr std::size_t kMaxRemembered = 4096;
 constexpr double kDecayPerScrape = 0.8;
-// A tenant that is only ever refused must be named too.
+// A tenant that is only ever refused, or only waits, must be named too.
 constexpr double kSecondsPerRefusal = 0.001;
+constexpr double kSecondsPerByte = 0.01 / kMiB;
 
 double score_of(const TenantUsage& usage) noexcept {
-  return to_seconds(usage.cpu) + kSecondsPerRefusal * static_cast<double>(usage.refusals);
+  return to_seconds(usage.cpu) + kSecondsPerRefusal * static_cast<double>(usage.refusals) +
+         kSecondsPerByte * static_cast<double>(usage.memory);
 }
 
 }  // namespace
@@ -30,7 +32,11 @@ void TenantMetrics::add(std::span<const TenantUsage> usage) {
   std::ranges::sort(busiest_first, std::greater{}, [](const TenantUsage* each) { return score_of(*each); });
 
   const std::scoped_lock guard{mutex_};
-  for (auto& [label, series] : known_) series.recent *= kDecayPerScrape;
+  for (auto& [label, series] : known_) {
+    series.recent *= kDecayPerScrape;
+    series.memory = 0;
+  }
+  other_.memory = 0;
   std::size_t rank = 0;
   for (const TenantUsage* each : busiest_first) {
     const std::string label = as_utf8(each->name);
@@ -40,6 +46,7 @@ void TenantMetrics::add(std::span<const TenantUsage> usage) {
     Series& series = is_shown ? found->second : may_be_shown ? series_for(label, score_of(*each)) : other_;
     series.cpu += each->cpu;
     series.refusals += each->refusals;
+    series.memory += each->memory;
     series.recent += score_of(*each);
   }
 }
@@ -66,11 +73,14 @@ TenantMetrics::Series& TenantMetrics::series_for(const std::string& label, doubl
 void TenantMetrics::collect(Exposition& out) {
   Exposition::Family cpu =
       out.counter("weft_tenant_cpu_seconds_total", "CPU time of a tenant's requests and their helpers.");
-  Exposition::Family refusals = out.counter(
-      "weft_tenant_refusals_total", "A tenant's requests that got a 503 for lack of CPU time or threads.");
+  Exposition::Family refusals =
+      out.counter("weft_tenant_refusals_total",
+                  "A tenant's requests that got a 503 for lack of CPU time, memory or threads.");
+  Exposition::Family memory = out.gauge("weft_tenant_memory_bytes", "What a tenant's waiting requests hold.");
   const auto add_series = [&](const std::string& label, const Series& series) {
     cpu.add(to_seconds(series.cpu), {{"tenant", label}});
     refusals.add(series.refusals, {{"tenant", label}});
+    memory.add(series.memory, {{"tenant", label}});
   };
   const std::scoped_lock guard{mutex_};
   for (const auto& [label, series] : known_) {

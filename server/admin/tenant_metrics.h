@@ -27,6 +27,7 @@ class TenantMetrics {
   struct Series {
     Duration cpu{};
     std::uint64_t refusals = 0;
+    Bytes memory = 0;
     double recent = 0;
     bool is_shown = false;
   };

@@ -169,7 +169,7 @@ std::string_view Call::whole_body() {
     while (!reader_->is_done() && body_.size() <= max_body_size) {
       // At most one byte over the limit, to see that it is passed.
       if (body_.room().empty())
-        body_.reserve(std::min(std::max(first, 2 * body_.size()) - 1, max_body_size) + 1);
+        body_.reserve_and_touch(std::min(std::max(first, 2 * body_.size()) - 1, max_body_size) + 1);
       body_.grow_by(read_some(body_.room()));
     }
     if (body_.size() <= max_body_size) return body_.view();

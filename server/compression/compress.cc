@@ -45,7 +45,7 @@ bool is_candidate(const ResponseState& response) noexcept {
 class CompressionFilter final : public ResponseFilter {
  public:
   CompressionFilter(Exchange& exchange, std::uint64_t min_size)
-      : memory_(exchange.environment.memory), context_(exchange.context), min_size_(min_size) {
+      : context_(exchange.context), min_size_(min_size) {
     if (const auto codings = acceptable_codings(exchange.head, kEncoderCodings); !codings.empty())
       coding_ = codings.front();
     has_coded_copy_ = remove_codings_from_conditions(exchange, coding_);
@@ -67,13 +67,7 @@ class CompressionFilter final : public ResponseFilter {
 
     // A handler may answer HEAD with a length alone. The compressed length is then unknown.
     const bool has_content = !(is_whole && request.method == "HEAD" && response.content().empty());
-    if (has_content) {
-      const int bits = window_bits_for(response, is_whole);
-      // When memory is short, the response is sent as it is.
-      if (!memory_.try_charge(MemoryUse::kBulk, encoder_memory(bits) + response.content().size()))
-        return false;
-      encoder_ = make_encoder(coding_, bits, next());
-    }
+    if (has_content) encoder_ = make_encoder(coding_, window_bits_for(response, is_whole), next());
     response.set_header("Content-Encoding", coding_);
     add_coding_to_tag(response, coding_);
     // These describe the bytes before compression.
@@ -94,7 +88,6 @@ class CompressionFilter final : public ResponseFilter {
  private:
   BodySink& sink() const noexcept { return encoder_ ? *encoder_ : next(); }
 
-  MemoryBudget& memory_;
   const RequestContext& context_;
   const std::uint64_t min_size_;
   std::string_view coding_;  // Empty if the client accepts none.

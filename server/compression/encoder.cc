@@ -93,11 +93,6 @@ class ZstdEncoder final : public BodySink {
 
 }  // namespace
 
-std::uint64_t encoder_memory(int window_bits) noexcept {
-  constexpr std::uint64_t kFixed = std::uint64_t{32} * 1024;
-  return kFixed + (std::uint64_t{9} << window_bits);
-}
-
 std::unique_ptr<BodySink> make_encoder(std::string_view coding, int window_bits, BodySink& output) {
   if (coding == "gzip") return std::make_unique<GzipEncoder>(window_bits, output);
   return std::make_unique<ZstdEncoder>(window_bits, output);

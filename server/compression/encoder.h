@@ -16,9 +16,6 @@ inline constexpr std::array<std::string_view, 2> kEncoderCodings{"zstd", "gzip"}
 inline constexpr int kMinWindowBits = 11;
 inline constexpr int kMaxWindowBits = 17;
 
-/// An upper estimate, for the memory budget.
-std::uint64_t encoder_memory(int window_bits) noexcept;
-
 /// A sink that compresses into `output`. After each flush, the client can decode all that has been written.
 /// It and its calls throw only std::bad_alloc.
 std::unique_ptr<BodySink> make_encoder(std::string_view coding, int window_bits, BodySink& output);

@@ -7,4 +7,5 @@ target_sources(
           files.cc
           media_type.cc
           precompressed.cc
-          ranges.cc)
+          ranges.cc
+          send_file.cc)

@@ -40,7 +40,7 @@ std::shared_ptr<const FileCache::Entry> FileCache::find(const DocumentRoot& root
   return status && identity_of(*status) == identity_of(entry->status) ? entry : nullptr;
 }
 
-void FileCache::offer(std::string_view path, int fd, const struct stat& status, MemoryBudget& memory) {
+void FileCache::offer(std::string_view path, int fd, const struct stat& status) {
   if (status.st_size > kMaxCachedFile || std::time(nullptr) - status.st_ctim.tv_sec < kMinUnchangedSeconds)
     return;
   Slot& slot = slot_of(path);
@@ -50,7 +50,6 @@ void FileCache::offer(std::string_view path, int fd, const struct stat& status, 
     const std::scoped_lock guard{slot.mutex};
     if (slot.entry && time < slot.entry->expires) return;
   }
-  if (!memory.try_charge(MemoryUse::kBulk, status.st_size)) return;
   Entry entry{std::string{path}, status, std::string(status.st_size, '\0'), time + kCachedFor};
   if (pread(fd, entry.content.data(), entry.content.size(), 0) != status.st_size) return;
   auto shared = std::make_shared<const Entry>(std::move(entry));

@@ -29,7 +29,7 @@ class FileCache {
   /// Null unless the path still leads to the unchanged file that was kept.
   std::shared_ptr<const Entry> find(const DocumentRoot& root, std::string_view path) const;
   /// Keeps a regular file that `root` has opened, if it is small and its slot is free.
-  void offer(std::string_view path, int fd, const struct stat& status, MemoryBudget& memory);
+  void offer(std::string_view path, int fd, const struct stat& status);
 
  private:
   struct alignas(64) Slot {

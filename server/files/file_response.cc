@@ -76,7 +76,6 @@ std::string content_range(ByteRange range, std::uint64_t file_size) {
 
 void send_range(Exchange& exchange, FileBody file, ByteRange range) {
   if (const int* fd = std::get_if<int>(&file)) return exchange.send_file(*fd, range.offset, range.size);
-  if (range.size > kFreeBuffer) exchange.charge(MemoryUse::kBuffer, 2 * range.size);
   exchange.reply.promised_length = range.size;
   if (exchange.head.method != "HEAD")
     exchange.reply.body.append(std::get<std::string_view>(file).substr(range.offset, range.size));

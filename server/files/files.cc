@@ -112,7 +112,7 @@ class FileServer {
     if (fstat(file.fd(), &status) != 0) throw std::system_error(last_error(), "cannot examine the file");
     if (S_ISDIR(status.st_mode) && !wants_index) return redirect_to_directory(exchange);
     if (!S_ISREG(status.st_mode)) return refuse_file(exchange, ENOENT);
-    cache_.offer(path, file.fd(), status, exchange.environment.memory);
+    cache_.offer(path, file.fd(), status);
     respond(exchange, path, file.fd(), status);
   }
 

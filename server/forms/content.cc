@@ -13,6 +13,8 @@
 namespace weft::detail {
 namespace {
 
+constexpr std::size_t kPartSize = 4096;
+
 [[noreturn]] void throw_unknown_coding(Exchange& exchange) {
   if (!exchange.response.started()) exchange.response.header("Accept-Encoding", kDecoderCodings);
   throw http::Error{415, "The Content-Encoding must be one of " + std::string{kDecoderCodings} + "."};
@@ -67,8 +69,6 @@ class DecodingReader {
     std::span<char> room = buffer;
     if (!decoder_->decode(unread_, room))
       throw http::Error{400, "The body cannot be decoded as its Content-Encoding says."};
-    if (const std::uint64_t memory = decoder_->memory(); memory > charged_)
-      exchange_.charge(MemoryUse::kBulk, memory - std::exchange(charged_, memory));
     const std::size_t size = buffer.size() - room.size();
     decoded_ += size;
     if (decoded_ <= limit()) return size;
@@ -88,11 +88,10 @@ class DecodingReader {
   Exchange& exchange_;
   const std::unique_ptr<Decoder> decoder_;
   const ContentSource body_;
-  std::array<char, kFreeBuffer> input_{};
+  std::array<char, kPartSize> input_{};
   std::string_view unread_;  // In input_.
   std::uint64_t received_ = 0;
   std::uint64_t decoded_ = 0;
-  std::uint64_t charged_ = 0;
 };
 
 }  // namespace
@@ -115,18 +114,9 @@ std::string_view whole_content(Exchange& exchange) {
 
   const ContentSource source = content_source(exchange);
   std::string content;
-  std::array<char, kFreeBuffer> part;
-  while (const std::size_t size = source(part)) append_within_budget(exchange, content, {part.data(), size});
+  std::array<char, kPartSize> part;
+  while (const std::size_t size = source(part)) content.append(part.data(), size);
   return exchange.keep(coding.data(), std::move(content));
-}
-
-void append_within_budget(Exchange& exchange, std::string& text, std::string_view more) {
-  const std::size_t size = text.size() + more.size();
-  // Growing copies the text, so for a moment it is there twice.
-  const std::size_t growth = size > text.capacity() ? size : more.size();
-  if (size > kFreeBuffer)
-    exchange.charge(size > kMaxSmallBody ? MemoryUse::kBulk : MemoryUse::kBuffer, growth);
-  text += more;
 }
 
 }  // namespace weft::detail

@@ -24,7 +24,4 @@ ContentSource content_source(Exchange& exchange);
 /// Reads the whole body. Later calls return the same view.
 std::string_view whole_content(Exchange& exchange);
 
-/// Throws http::Error with 503 if the memory budget has no room.
-void append_within_budget(Exchange& exchange, std::string& text, std::string_view more);
-
 }  // namespace weft::detail

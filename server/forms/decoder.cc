@@ -36,8 +36,6 @@ class ZlibDecoder final : public Decoder {
     return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR;
   }
 
-  std::uint64_t memory() const noexcept override { return std::uint64_t{40} * 1024; }
-
  private:
   z_stream stream_{};
 };
@@ -60,8 +58,6 @@ class ZstdDecoder final : public Decoder {
     set_between_streams(result == 0);
     return ZSTD_isError(result) == 0;
   }
-
-  std::uint64_t memory() const noexcept override { return ZSTD_sizeof_DCtx(context_.get()); }
 
  private:
   const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};

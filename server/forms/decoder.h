@@ -20,8 +20,6 @@ class Decoder {
 
   /// Moves both arguments past what it has used. False if the input is corrupt. Throws std::bad_alloc.
   [[nodiscard]] virtual bool decode(std::string_view& input, std::span<char>& room) = 0;
-  /// How much it holds now.
-  virtual std::uint64_t memory() const noexcept = 0;
 
   /// Whether the input may end here, with every checksum verified and all output given.
   bool is_between_streams() const noexcept { return is_between_streams_; }

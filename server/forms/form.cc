@@ -25,9 +25,7 @@ FormValues multipart_values(Exchange& exchange, std::string_view name, std::size
       values.push_back(*earlier);
       continue;
     }
-    const std::string& content = reader.content();
-    if (content.size() > kFreeBuffer) exchange.charge(MemoryUse::kBuffer, content.size());
-    values.push_back(exchange.keep(origin, content));
+    values.push_back(exchange.keep(origin, reader.content()));
   }
   return values;
 }
@@ -42,13 +40,9 @@ FormValues form_values(Exchange& exchange, std::string_view name, std::size_t mo
 
   FormValues values;
   std::string_view rest = whole_content(exchange);
-  std::size_t uncharged = 0;
   while (values.size() < most) {
     const std::optional<std::string_view> value = next_parameter(rest, name);
     if (!value) break;
-    if (value->find_first_of("%+") != std::string_view::npos && !exchange.kept(value->data()))
-      uncharged += sizeof(std::string) + value->size();
-    if (uncharged > kFreeBuffer) exchange.charge(MemoryUse::kBuffer, std::exchange(uncharged, 0));
     values.push_back(exchange.decoded(*value, Plus::kSpace));
   }
   return values;

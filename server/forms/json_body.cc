@@ -53,11 +53,11 @@ std::string_view checked_json_body(http::Request& request, std::size_t max_depth
     throw http::Error{415, "The Content-Type must be application/json."};
   const std::string_view text = whole_content(Exchange::of(request));
   if (text.empty()) throw http::Error{400, "The body is empty, but must be JSON."};
-  // The document and the result each hold a copy of the text.
+  // The parser never waits, and takes memory in small blocks, so nothing could stop it later. The document
+  // and the result each hold a copy of the text.
   const std::uint64_t memory =
       2 * text.size() + kJsonValueMemory * count_values_within_depth(text, max_depth);
-  if (memory > kFreeBuffer)
-    Exchange::of(request).charge(memory > kMaxSmallBody ? MemoryUse::kBulk : MemoryUse::kBuffer, memory);
+  if (memory >= kLargeBlock) require_room_for(memory);
   return text;
 }
 

@@ -10,16 +10,14 @@ namespace {
 
 std::size_t upload_buffer_size(const Exchange& exchange) noexcept {
   constexpr std::uint64_t kLargest = std::uint64_t{32} * 1024;
-  return std::clamp(exchange.head.content_length.value_or(kLargest), kFreeBuffer, kLargest);
+  return std::clamp(exchange.head.content_length.value_or(kLargest), kLargest / 8, kLargest);
 }
 
 /// Checks that the upload may go on, and returns the size of its buffer.
 std::size_t admit_upload(Exchange& exchange) {
   if (!is_multipart_form(exchange.request))
     throw http::Error{415, "The Content-Type must be multipart/form-data."};
-  const std::size_t size = upload_buffer_size(exchange);
-  exchange.charge(MemoryUse::kBuffer, size);
-  return size;
+  return upload_buffer_size(exchange);
 }
 
 }  // namespace
@@ -29,8 +27,7 @@ bool is_multipart_form(const http::Request& request) noexcept {
 }
 
 MultipartReader::MultipartReader(Exchange& exchange, const MultipartParser::Limits& limits)
-    : exchange_(exchange),
-      buffer_(new char[admit_upload(exchange)]),
+    : buffer_(new char[admit_upload(exchange)]),
       parser_(exchange.request.header("content-type").value_or(""), limits,
               {buffer_.get(), upload_buffer_size(exchange)}, content_source(exchange)) {}
 
@@ -40,8 +37,7 @@ bool MultipartReader::next_part() {
 }
 
 const std::string& MultipartReader::content() {
-  for (std::string_view more; !(more = parser_.take(SIZE_MAX)).empty();)
-    append_within_budget(exchange_, content_, more);
+  for (std::string_view more; !(more = parser_.take(SIZE_MAX)).empty();) content_ += more;
   return content_;
 }
 

@@ -11,8 +11,8 @@ namespace weft::detail {
 
 bool is_multipart_form(const http::Request& request) noexcept;
 
-/// A MultipartParser on a request's content, within the server's memory budget. If Exchange::whole_body() has
-/// read the body already, it parses those bytes.
+/// A MultipartParser on a request's content. If Exchange::whole_body() has read the body already, it parses
+/// those bytes.
 class MultipartReader {
  public:
   /// Throws http::Error with 415 unless the body is multipart/form-data.
@@ -24,7 +24,6 @@ class MultipartReader {
   MultipartParser& parser() noexcept { return parser_; }
 
  private:
-  Exchange& exchange_;
   const std::unique_ptr<char[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would touch every page.
   MultipartParser parser_;
   std::string content_;

@@ -16,7 +16,7 @@ constexpr Duration kHelpersGrace = 10ms;
 Http1Exchange::Http1Exchange(Environment& server_environment, Pipeline& pipeline)
     : Exchange(server_environment),
       pipeline_(pipeline),
-      reader_(head, environment.options, environment.memory),
+      reader_(head, environment.options, environment.heads),
       writer_(environment) {}
 
 Http1Exchange::Next Http1Exchange::serve(Connection& connection) {
@@ -92,6 +92,8 @@ bool Http1Exchange::skip_body() {
 
 void Http1Exchange::on_handler_start() {
   reader_.begin_body(max_body_size());
+  if (const auto size = static_cast<Bytes>(reader_.head_memory()); size >= Holding::kGrain)
+    context.memory().add(size);
   owes_continue_.store(head.expects_continue && !reader_.is_body_done(), std::memory_order_relaxed);
   if (const TimePoint deadline = context.deadline(); deadline != kNever)
     timeout_.schedule(environment.context, later(deadline, kTimeToAnswer));

@@ -77,7 +77,7 @@ std::unique_ptr<Http1Exchange> Http1Protocol::take() {
     exchange->reuse();
     return exchange;
   }
-  if (!environment_.memory.try_charge(MemoryUse::kEssential, kRequestMemory)) return nullptr;
+  if (environment_.memory.is_exhausted()) return nullptr;
   return std::make_unique<Http1Exchange>(environment_, pipeline_);
 }
 

@@ -8,8 +8,6 @@ namespace {
 // The buffer starts small, since a request that waits keeps it, and grows when a read fills it.
 constexpr std::size_t kFirstCapacity = 512;
 constexpr std::size_t kAmpleCapacity = std::size_t{32} * 1024;
-// A header of four bytes takes a slot of 32 in the list.
-constexpr std::size_t kMemoryPerHeadByte = 9;
 constexpr std::size_t kRoomForChunks = 8192;
 constexpr std::uint64_t kMaxSkipped = std::uint64_t{256} * 1024;
 
@@ -38,10 +36,12 @@ Reader::Head Reader::poll_head(Transport& transport) {
 
 Reader::Head Reader::await_head(Transport& transport, TimePoint deadline) {
   // While it waits, the connection holds a stack and all that it has read.
-  for (std::size_t uncharged = kRequestMemory + kMemoryPerHeadByte * unread().size();;) {
-    if (!memory_.try_charge(MemoryUse::kBuffer, uncharged)) return refuse(kOutOfMemory);
-    const IoResult result = transport.read(room_for_head(), deadline);
-    uncharged = kMemoryPerHeadByte * result.size;
+  for (MemoryPermit permit{heads_};;) {
+    const std::span<char> room = room_for_head();
+    if (!permit.try_resize(kRequestBytes + buffer_.capacity() +
+                           head_.headers.capacity() * sizeof(http::Header)))
+      return refuse(kOutOfMemory);
+    const IoResult result = transport.read(room, deadline);
     if (result.error == ETIMEDOUT)
       return refuse({408, "The request's head did not arrive in time.", RefusalCause::kSlowHeader});
     if (result.error != 0) return Head::kClosed;
@@ -134,9 +134,8 @@ std::size_t Reader::read_chunked(Transport& transport, std::span<char> buffer) {
 }
 
 std::size_t Reader::receive_body(Transport& transport, std::span<char> buffer) {
-  const TimePoint start = now();
-  const IoResult result = transport.read(buffer, body_deadline_.deadline(start));
-  body_deadline_.note(now() - start, result.size);
+  const IoResult result = transport.read(buffer, body_deadline_.begin_wait());
+  body_deadline_.end_wait(result.size);
   if (result.size > 0) return result.size;
   if (result.error == 0) fail_body({400, "The connection ended inside the request's body."});
   if (result.error == ETIMEDOUT) fail_body(kBodyTooSlow);

@@ -10,7 +10,6 @@
 #include "server/http1/chunk_decoder.h"
 #include "server/http1/request_parser.h"
 #include "server/message/buffer.h"
-#include "server/message/memory_costs.h"
 #include "server/message/min_rate_deadline.h"
 #include "server/transport/transport.h"
 
@@ -29,8 +28,8 @@ class Reader {
     kClosed,
   };
 
-  Reader(RequestHead& head, const http::ServerOptions& options, MemoryBudget& memory) noexcept
-      : head_(head), options_(options), memory_(memory), parser_(head), body_deadline_(options) {}
+  Reader(RequestHead& head, const http::ServerOptions& options, MemoryUse& heads) noexcept
+      : head_(head), options_(options), heads_(heads), parser_(head), body_deadline_(options) {}
 
   /// Parses a head from the input that has already arrived. It never waits.
   Head poll_head(Transport& transport);
@@ -52,6 +51,10 @@ class Reader {
   bool skip_body(Transport& transport);
 
   /// Bytes after the current request's head that no call has taken.
+  /// About what the head that is ready takes.
+  std::size_t head_memory() const noexcept {
+    return parser_.head_size() + head_.headers.size() * sizeof(http::Header);
+  }
   std::string_view unread() const noexcept {
     return {buffer_.view().data() + position_, buffer_.size() - position_};
   }
@@ -72,7 +75,7 @@ class Reader {
 
   RequestHead& head_;
   const http::ServerOptions& options_;
-  MemoryBudget& memory_;
+  MemoryUse& heads_;
   RequestParser parser_;
   MinRateDeadline body_deadline_;
   Buffer buffer_;

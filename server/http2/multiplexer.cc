@@ -12,6 +12,7 @@ using Stage = StreamState::Stage;
 
 // A stream begins with the protocol's window of 64 KiB, which is too little for a long round trip. A few
 // whose handlers have shown that they read get more.
+constexpr std::uint64_t kFirstWindow = std::uint64_t{64} * 1024;
 constexpr std::uint64_t kMinReadToWiden = std::uint64_t{32} * 1024;
 constexpr std::int32_t kWideWindow = 512 * 1024;
 constexpr std::uint32_t kMaxWideWindows = 4;
@@ -89,19 +90,11 @@ bool Multiplexer::has_only_partial_head() const noexcept {
 
 // --- Requests ---
 
-// Optional windows must leave a quarter of the budget free for the bodies themselves, or no upload could
-// finish.
-bool Multiplexer::has_spare_memory(std::uint64_t window) noexcept {
-  MemoryBudget& memory = environment_.memory;
-  return memory.has_room(MemoryUse::kBulk, 2 * window + memory.mark() / 4);
-}
-
 // A stream that gets a 503 needs memory too, so under memory pressure further streams are reset before they
 // are allocated.
 Stream* Multiplexer::on_open(std::int32_t id, bool has_body) {
-  const bool may_need_window = has_body && uploads_ >= kStreamsWhenShort;
-  if (may_need_window ? !has_spare_memory(kMaxSmallBody)
-                      : open_ >= kStreamsWhenShort && !environment_.memory.has_room(MemoryUse::kRequest)) {
+  if ((open_ >= kStreamsWhenShort && !environment_.heads.has_room_for(0)) ||
+      (has_body && uploads_ >= kStreamsWhenShort && !environment_.windows.has_room_for(2 * kFirstWindow))) {
     ++refused_for_memory_;
     if (stream_limit_ > kStreamsWhenShort) codec_->set_stream_limit(stream_limit_ = kStreamsWhenShort);
     connection_.set_alarm(raise_stream_limit_at_ = now_ + kStreamLimitStep);
@@ -126,7 +119,7 @@ void Multiplexer::on_head(Stream& stream, bool has_body) {
   StreamState& state = stream.state;
   if (state.is_cut) return;
   stream.refusal = stream.fields.finish(stream.head, has_body);
-  if (stream.fields.capacity() > kFreeBuffer) environment_.memory.charge(2 * stream.fields.capacity());
+  stream.head_permit.resize(stream.fields.capacity());
   stream.arrived = arrived_;
   state.is_head_request = stream.head.method == "HEAD";
   state.owes_continue = has_body && stream.head.expects_continue;
@@ -138,14 +131,10 @@ void Multiplexer::on_head(Stream& stream, bool has_body) {
 
 // A client may fill every stream's first window unasked, so a large body gets all of that window or nothing.
 bool Multiplexer::has_room_for(Stream& stream, std::size_t size) noexcept {
-  MemoryBudget& memory = environment_.memory;
-  StreamState& state = stream.state;
-  const std::uint64_t received = state.bytes_received += size;
-  if (received <= kFreeBuffer) return true;
-  if (received - size > kFreeBuffer) return memory.try_charge(MemoryUse::kEssential, 2 * size);
-  const std::uint64_t length = stream.head.content_length.value_or(UINT64_MAX);
-  return length <= kMaxSmallBody ? memory.try_charge(MemoryUse::kBuffer, 2 * length)
-                                 : memory.try_charge(MemoryUse::kBulk, 2 * kMaxSmallBody);
+  const std::uint64_t received = stream.state.bytes_received += size;
+  if (received <= MemoryPermit::kFree || received - size > MemoryPermit::kFree) return true;
+  return stream.window_permit.try_resize(
+      2 * std::min(stream.head.content_length.value_or(kFirstWindow), kFirstWindow));
 }
 
 void Multiplexer::on_data(Stream& stream, std::string_view data) {
@@ -181,10 +170,10 @@ void Multiplexer::feed(Stream& stream) {
   state.bytes_read += size;
   if (size == 0 || state.inflow != Inflow::kOpen) return;
   if (!state.has_wide_window && state.bytes_read >= kMinReadToWiden && wide_windows_ < kMaxWideWindows &&
-      has_spare_memory(kWideWindow)) {
+      environment_.windows.has_room_for(Bytes{8} * kWideWindow)) {
     state.has_wide_window = true;
     ++wide_windows_;
-    environment_.memory.charge(2 * std::uint64_t{kWideWindow});
+    stream.window_permit.resize(2 * std::uint64_t{kWideWindow});
     codec_->set_window(stream, kWideWindow);
   }
   codec_->acknowledge(stream, size);

@@ -80,7 +80,6 @@ class Multiplexer final : private Codec::Events {
   void on_close(Stream& stream) noexcept override;
   void on_refusal(RefusalCause cause) override;
 
-  bool has_spare_memory(std::uint64_t window) noexcept;
   bool has_room_for(Stream& stream, std::size_t size) noexcept;
   void feed(Stream& stream);
   void send_continue(Stream& stream, ResponseFields& fields);

@@ -30,10 +30,7 @@ std::unique_ptr<ProtocolSession> Protocol::start_session(Connection& connection)
 Stream& Protocol::take_stream() {
   std::unique_ptr<Stream> stream = lean_.take();
   if (!stream) stream = bulky_.take();
-  if (!stream) {
-    environment.memory.charge(kRequestMemory);
-    return *new Stream(*this);
-  }
+  if (!stream) return *new Stream(*this);
   stream->reuse();
   return *stream.release();
 }

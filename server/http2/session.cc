@@ -15,8 +15,6 @@ constexpr Duration kReadRetry = 100ms;
 constexpr Duration kQuietBeforeTrim = 500ms;
 // What a trim gives back, and the next pass takes again.
 constexpr std::size_t kTrimmedMemory = std::size_t{16} * 1024;
-// What nghttp2 keeps for a frame that waits to be sent.
-constexpr std::size_t kQueuedFrameMemory = 256;
 
 }  // namespace
 
@@ -67,7 +65,7 @@ void Session::serve(bool has_alarm_rung, Workspace& workspace) {
       return;
     }
     trim_at_ = now_ + kQuietBeforeTrim;
-    environment_.memory.charge(kTrimmedMemory);
+    environment_.memory.note(kTrimmedMemory);
   }
   streams_.set_times(now_, std::max(transport_.socket().last_input(), began_));
   if (!input.empty()) receive(input, workspace);
@@ -86,8 +84,8 @@ void Session::serve(bool has_alarm_rung, Workspace& workspace) {
 // One read a pass, so that the streams which it brings run before the next.
 std::string_view Session::read(Workspace& workspace) {
   if (is_input_over_) return {};
-  // What one read can make the server allocate is bounded, and is charged afterwards.
-  lacks_memory_ = transport_.has_input() && !environment_.memory.has_room(MemoryUse::kEssential);
+  // What one read can make the server allocate is bounded.
+  lacks_memory_ = transport_.has_input() && environment_.memory.is_exhausted();
   if (lacks_memory_) {
     connection_.set_alarm(now() + kReadRetry);
     return {};
@@ -103,8 +101,6 @@ void Session::receive(std::string_view input, Workspace& workspace) {
   Codec& codec = streams_.codec();
   guard_.charge(input, now_);
   const Codec::Input verdict = codec.receive(input);
-  if (const std::size_t held = input.size() + codec.frames_queued() * kQueuedFrameMemory; held > kFreeBuffer)
-    environment_.memory.charge(held);
   if (verdict == Codec::Input::kNotHttp2) {
     terminate(NGHTTP2_PROTOCOL_ERROR, Manner::kLinger, workspace);
   } else if (verdict == Codec::Input::kExcessive || guard_.is_flooded(codec.frames_queued())) {
@@ -167,7 +163,7 @@ void Session::end_if_finished(Workspace& workspace) {
 // More idle sessions fit in memory than untrimmed ones. So if all wake at once, as in a drain, those that
 // find memory short are trimmed again at once.
 void Session::trim_when_quiet() noexcept {
-  if (has_more_output_ || (now_ < trim_at_ && environment_.memory.has_room(MemoryUse::kBuffer)))
+  if (has_more_output_ || (now_ < trim_at_ && !environment_.memory.is_short()))
     return connection_.set_alarm(trim_at_);
   streams_.codec().trim();
   trim_at_ = kNever;

@@ -72,6 +72,8 @@ void Stream::recycle() noexcept {
   reset();
   recycle_buffers();
   fields.recycle();
+  head_permit.resize(0);
+  window_permit.resize(0);
   clear_for_pool(arriving);
   clear_for_pool(received_);
   position_ = 0;
@@ -143,15 +145,14 @@ std::size_t Stream::receive_body(std::span<char> buffer) {
   position_ += size;
   body_left_ -= size;
   if (size > 0 || inflow_ == Inflow::kEnded) return size;
-  if (inflow_ == Inflow::kNoMemory) throw_for_memory();
+  if (inflow_ == Inflow::kNoMemory) fail_body(kOutOfMemory);
   if (inflow_ == Inflow::kCutShort) fail_body({400, "The connection ended inside the request's body."});
   throw_if_unwritable();
   throw Cancelled{Cause::kClientGone};
 }
 
 void Stream::receive_more() {
-  const TimePoint start = now();
-  if (const WaitEnd end = command_and_wait(kRead, reader_, body_deadline_.deadline(start));
+  if (const WaitEnd end = command_and_wait(kRead, reader_, body_deadline_.begin_wait());
       end != WaitEnd::kReady) {
     const bool was_fed = [this] {
       const std::scoped_lock guard{mailbox_->mutex()};
@@ -159,7 +160,7 @@ void Stream::receive_more() {
     }();
     if (!was_fed) end == WaitEnd::kTimeout ? fail_body(kBodyTooSlow) : throw_callers_interruption();
   }
-  body_deadline_.note(now() - start, received_.size());
+  body_deadline_.end_wait(received_.size());
 }
 
 void Stream::write_part(bool /*is_first*/, std::string_view more) {

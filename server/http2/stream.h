@@ -66,6 +66,8 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   RequestFields fields;
   /// The part of the body that the reader has not yet been given.
   std::string arriving;
+  MemoryPermit head_permit{environment.heads};
+  MemoryPermit window_permit{environment.windows};
 
  private:
   /// A fiber that waits for the connection to carry out a command.

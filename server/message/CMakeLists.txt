@@ -15,7 +15,6 @@ target_sources(
           response_headers.cc
           response_state.cc
           span_attributes.cc
-          spare_buffers.cc
           status.cc
           target.cc
           trusted_proxies.cc

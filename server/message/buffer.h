@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "runtime/ext/base.h"
+#include "runtime/ext/memory.h"
 
 namespace weft::detail {
 
@@ -78,10 +79,20 @@ class Buffer {
 
   void reserve(std::size_t capacity) {
     if (capacity <= capacity_) return;
+    if (capacity >= kLargeBlock) require_room_for(capacity);
     void* larger = std::realloc(data_, capacity);
     if (!larger) throw std::bad_alloc{};
     data_ = static_cast<char*>(larger);
     capacity_ = capacity;
+  }
+
+  /// For room that a peer fills at its own pace. Its pages are taken now, so that they are measured as used
+  /// before further requests are let in.
+  void reserve_and_touch(std::size_t capacity) {
+    constexpr std::size_t kPage = 4096;
+    const std::size_t before = capacity_;
+    reserve(capacity);
+    for (std::size_t at = before; at < capacity_; at += kPage) data_[at] = 0;
   }
 
   [[gnu::always_inline]] void append(std::string_view text) {
@@ -113,12 +124,6 @@ class Buffer {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     std::swap(capacity_, other.capacity_);
-  }
-
-  /// Empties it, and gives back nearly all of its memory.
-  void shrink() noexcept {
-    if (void* const smaller = std::realloc(data_, kMinCapacity)) data_ = static_cast<char*>(smaller);
-    size_ = capacity_ = 0;
   }
 
  private:

@@ -3,7 +3,6 @@
 namespace weft::detail {
 
 void BufferedExchange::write_part(bool /*is_first*/, std::string_view more) {
-  charge(MemoryUse::kEssential, reply.content().size() + more.size());
   streamed_.append(reply.content()).append(more);
 }
 

@@ -8,8 +8,9 @@
 
 #include <weft/http/server.h>
 
+#include "runtime/ext/base.h"
 #include "runtime/ext/context.h"
-#include "server/message/memory_costs.h"
+#include "runtime/ext/memory.h"
 #include "server/message/refusal.h"
 #include "server/message/trusted_proxies.h"
 
@@ -31,7 +32,6 @@ struct Environment {
   bool is_draining() const noexcept { return draining.load(std::memory_order_relaxed); }
 
   const http::ServerOptions options;
-  MemoryBudget& memory;
   const TrustedProxies trusted_proxies{options.trusted_proxies};
   /// Every response passes these, the server's own refusals included. They are fixed before the server runs.
   std::vector<ResponseHook> response_hooks{};
@@ -44,6 +44,18 @@ struct Environment {
   /// The parent of responses that would never end by themselves. Its fibers are notified when the drain
   /// begins. It ends a little later, to interrupt those that are waiting for a client.
   ContextHandle stream_context{};
+
+  /// It is open while the server runs.
+  MemoryBudget memory{};
+  // What clients can make connections hold, outside any request.
+  /// Heads that are arriving or are HTTP/2's, and lingering closes.
+  MemoryUse heads{memory};
+  /// HTTP/2's flow-control windows.
+  MemoryUse windows{memory};
+  /// WebSocket messages that are arriving.
+  MemoryUse messages{memory};
+  /// What waits to be written to streams.
+  MemoryUse backlogs{memory};
 
   /// Responses close their connections, and WebSockets and event streams end.
   std::atomic<bool> draining{false};

@@ -25,7 +25,6 @@
 
 namespace weft::detail {
 
-class SpareBuffers;
 class Transport;
 
 /// Shared, because a request's helpers may outlive its connection.
@@ -95,11 +94,6 @@ class Exchange : public CrashListener {
   /// route's on_error rewrite it.
   void pass_to_on_error();
 
-  /// Charges the server's memory budget. If there is no room, the request is counted as refused.
-  [[nodiscard]] bool try_charge(MemoryUse use, std::uint64_t size) noexcept;
-  /// The same, but throws the http::Error for a 503.
-  void charge(MemoryUse use, std::uint64_t size);
-
   virtual bool is_secure() const noexcept = 0;
   virtual SocketAddress peer() const noexcept = 0;
   virtual SocketAddress local() const noexcept = 0;
@@ -164,13 +158,12 @@ class Exchange : public CrashListener {
   RequestContext context;
   bool has_begun = false;  ///< Whether `context` is this request's.
   Outcome outcome = Outcome::kAnswered;
-  std::atomic<bool> lacked_memory{false};
   /// Set under the gate, while the handler runs.
   bool has_crashed = false;
   /// Whether http::compress wraps the handler.
   bool may_compress = false;
-  /// Null under a memory budget, which has none to spare.
-  SpareBuffers* spares = nullptr;
+  /// What `reply.borrowed` is a view of, if the handler has shared it.
+  std::shared_ptr<const std::string> shared_body;
 
   ResponseState reply;
   /// Open while the handler runs. Afterwards the reply is the server's, whatever helpers are left.
@@ -208,7 +201,6 @@ class Exchange : public CrashListener {
   }
   /// Records the failure, and throws it as an http::Error.
   [[noreturn]] void fail_body(Refusal failure);
-  [[noreturn]] void throw_for_memory();
 
   /// Forgets the last request.
   void reset() noexcept;
@@ -224,7 +216,6 @@ class Exchange : public CrashListener {
   void make_room_for_body();
 
   Buffer body_;
-  cgroup::MemoryReservation room_for_body_;
   std::atomic<bool> has_whole_body_{false};
   std::unique_ptr<FilterChain> filters_;
   std::unique_ptr<ResponseState> substitute_;

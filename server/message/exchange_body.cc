@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "server/message/exchange.h"
-#include "server/message/spare_buffers.h"
 
 namespace weft::detail {
 
@@ -10,6 +9,7 @@ std::size_t Exchange::read_body(std::span<char> buffer) {
   if (head.content_length == 0) return 0;
   const WaitingFor client{Phase::kClient};
   const IoGate::Guard guard = gate.enter_to_read();
+  const RequestsOwnLock uncounted;
   if (body_failure) fail_body(body_failure);
   return receive_body(buffer);
 }
@@ -24,39 +24,17 @@ std::string_view Exchange::whole_body() {
     if (body_.room().empty()) make_room_for_body();
     const std::size_t size = read_body(body_.room());
     body_.grow_by(size);
-    if (room_for_body_.size() > 0) {
-      room_for_body_.fill(size);
-    } else if (body_.size() > kFreeBuffer && size > 0) {
-      charge(MemoryUse::kBuffer, size);
-    }
     if (size == 0) has_whole_body_.store(true, std::memory_order_release);
   }
-  room_for_body_.release();
   return body_.view();
 }
 
+// The buffer grows as bytes come, since a length is only a claim.
 void Exchange::make_room_for_body() {
   // One byte more than the length, so that a read can report the end.
   const std::uint64_t enough = std::min(head.content_length.value_or(UINT64_MAX), UINT64_MAX - 1) + 1;
-  const std::uint64_t first = head.content_length ? kMaxSmallBody + 1 : kFreeBuffer;
-  const std::uint64_t capacity = std::min(enough, std::max<std::uint64_t>(first, 4 * body_.size()));
-  if (capacity > kMaxSmallBody + 1) {
-    // The client has shown that its body is large, so all of it gets room, or none.
-    const std::uint64_t rest = head.content_length.value_or(capacity) - body_.size();
-    if (room_for_body_.size() < rest && !room_for_body_.reserve(environment.memory, rest)) throw_for_memory();
-  } else if (head.content_length > kMaxSmallBody) {
-    // So far the length is only what the client claims. Claimed lengths may reserve a quarter of the budget,
-    // so that some uploads are sure to finish in a flood. Other uploads go on only if their whole length
-    // would fit now.
-    const std::uint64_t length = *head.content_length;
-    const bool may_reserve = length <= environment.memory.mark() / 4 &&
-                             environment.memory.reserved() <= environment.memory.mark() / 4 - length;
-    if (may_reserve ? !room_for_body_.reserve(environment.memory, length)
-                    : !environment.memory.has_room(MemoryUse::kBulk, length))
-      throw_for_memory();
-  }
-  if (spares && capacity > 2 * kMaxSmallBody) spares->enlarge(body_);
-  body_.reserve(capacity);
+  const std::uint64_t first = head.content_length ? 64 * kKiB + 1 : 4 * kKiB;
+  body_.reserve_and_touch(std::min(enough, std::max<std::uint64_t>(first, 4 * body_.size())));
 }
 
 bool Exchange::is_in_whole_body(std::string_view bytes) const noexcept {

@@ -86,8 +86,6 @@ void Exchange::send_file(int file, std::uint64_t offset, std::uint64_t size) {
     const IoGate::Guard guard = gate.enter_to_write();
     if (write_file(file, offset, size)) return;
   }
-  // A client that does not read holds this buffer, and another as large in TLS or HTTP/2.
-  if (size > kFreeBuffer) charge(MemoryUse::kBuffer, 2 * std::min(size, kFileBuffer));
   while (size > 0) {
     if (!reply.body.empty()) send_part({});
     reply.body.reserve(std::min(size, kFileBuffer));

@@ -7,6 +7,7 @@
 #include <weft/http/server.h>
 
 #include "runtime/ext/base.h"
+#include "runtime/ext/timing.h"
 
 namespace weft::detail {
 
@@ -19,11 +20,17 @@ class MinRateDeadline {
 
   void restart() noexcept { owed_ = {}; }
 
-  /// For a wait that begins at `start`.
-  TimePoint deadline(TimePoint start) const noexcept { return later(start, options_.body_timeout - owed_); }
+  /// Returns the wait's deadline.
+  TimePoint begin_wait() noexcept {
+    began_ = now();
+    paused_before_ = time_paused_for_memory();
+    return later(began_, options_.body_timeout - owed_);
+  }
 
-  void note(Duration waited, std::size_t bytes) noexcept {
+  /// A pause for memory is not the client's fault.
+  void end_wait(std::size_t bytes) noexcept {
     if (options_.min_body_rate == 0) return;
+    const Duration waited = now() - began_ - (time_paused_for_memory() - paused_before_);
     const Duration earned{std::min<std::uint64_t>(bytes, 1 << 30) * 1'000'000'000 / options_.min_body_rate};
     owed_ = std::clamp(owed_ + waited - earned, Duration::zero(), options_.body_timeout);
   }
@@ -31,6 +38,8 @@ class MinRateDeadline {
  private:
   const http::ServerOptions& options_;
   Duration owed_{};
+  TimePoint began_{};
+  Duration paused_before_{};
 };
 
 }  // namespace weft::detail

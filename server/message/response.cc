@@ -45,7 +45,6 @@ void set_body(detail::Exchange& exchange, std::string_view content, std::string_
   if (exchange.is_in_whole_body(content)) {
     reply.borrowed = content;
   } else {
-    if (content.size() > kMaxGathered) exchange.charge(detail::MemoryUse::kEssential, content.size());
     reply.body.append(content);
   }
   if (!type.empty()) reply.default_type = type;
@@ -97,6 +96,15 @@ void Response::body(std::string_view content) { set_body(exchange_, content, {})
 void Response::text(std::string_view content) { set_body(exchange_, content, detail::kPlainText); }
 void Response::html(std::string_view content) { set_body(exchange_, content, "text/html; charset=utf-8"); }
 void Response::json(std::string_view content) { set_body(exchange_, content, "application/json"); }
+
+void Response::shared_body(std::shared_ptr<const std::string> content) {
+  if (!content) throw std::invalid_argument("a shared body must not be null");
+  const ReplyAccess access{exchange_};
+  ResponseState& reply = access.unstarted();
+  reply.clear_content();
+  reply.borrowed = *content;
+  exchange_.shared_body = std::move(content);
+}
 
 void Response::write(std::string_view content) {
   {

@@ -65,7 +65,7 @@ struct ResponseState {
   /// Content-Length and Connection are not among them, because each protocol says those in its own way.
   HeaderList headers;
   Buffer body;
-  /// In place of `body`: bytes of the request's, which need no copy.
+  /// In place of `body`: bytes that last as long as the request, and so need no copy.
   std::string_view borrowed;
   /// For when no Content-Type is set.
   std::string_view default_type;

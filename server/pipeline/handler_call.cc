@@ -69,7 +69,10 @@ Outcome fail_unexpectedly(Exchange& exchange) {
 }
 
 Outcome answer_overload(Exchange& exchange) {
-  const Refusal refusal = exchange.context.refusal() >= Job::Refusal::kThreads ? kOutOfThreads : kOverloaded;
+  const Job::Refusal reason = exchange.context.refusal();
+  const Refusal refusal = reason >= Job::Refusal::kThreads  ? kOutOfThreads
+                          : reason == Job::Refusal::kMemory ? kOutOfMemory
+                                                            : kOverloaded;
   exchange.environment.refusals.count(refusal.cause);
   return fail(exchange, refusal.status, refusal.message, true);
 }
@@ -131,7 +134,7 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
     if (exchange.reply.promised_length) check_promised_length(exchange);
     return Outcome::kAnswered;
   } catch (const http::Error& error) {
-    return fail(exchange, error.status(), error.what(), exchange.lacked_memory);
+    return fail(exchange, error.status(), error.what());
   } catch (const TimedOut&) {
     return fail(exchange, kTimedOut.status, kTimedOut.message);
   } catch (const Overloaded&) {
@@ -139,7 +142,9 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
   } catch (const Cancelled& cancelled) {
     return answer_cancellation(exchange, cancelled.cause());
   } catch (...) {
-    return fail_unexpectedly(exchange);
+    const bool lacks_memory =
+        exchange.context.refusal() == Job::Refusal::kMemory;  // As for a std::bad_alloc.
+    return lacks_memory ? answer_overload(exchange) : fail_unexpectedly(exchange);
   }
 } catch (const std::bad_alloc&) {
   exchange.reply.status = 500;
@@ -173,7 +178,7 @@ void call_handler(Exchange& exchange, Workload& workload) noexcept {
   exchange.has_begun = true;
   exchange.outcome = run_handler(exchange, ids.has_traceparent || SpanQueue::is_open());
   exchange.finish_reply();  // Compression is part of the job.
-  exchange.context.finish();
+  exchange.context.finish_but_keep_memory();
 }
 
 }  // namespace weft::detail

@@ -11,8 +11,7 @@ namespace {
 
 Refusal check_size_and_memory(Exchange& exchange) noexcept try {
   if (exchange.head.content_length.value_or(0) > exchange.max_body_size()) return kBodyTooLarge;
-  if (!exchange.environment.memory.has_room(MemoryUse::kRequest) || is_on_reserve_stack())
-    return kOutOfMemory;
+  if (is_on_reserve_stack()) return kOutOfMemory;
   exchange.context.prepare(exchange.environment.context);
   return {};
 } catch (const std::bad_alloc&) {
@@ -41,8 +40,10 @@ Pipeline::Pipeline(Environment& environment, const http::Router& routes)
 void Pipeline::start() {
   for (RouteWorkloads* next = workloads_.data(); const char* name : router_.route_names()) {
     RouteWorkloads& route = *next++;
-    for (std::size_t i = 0; i < route.requests.size(); ++i)
+    for (std::size_t i = 0; i < route.requests.size(); ++i) {
       route.requests[i] = &find_workload(name, method_name(i), environment_.options.max_queue_time);
+      route.requests[i]->may_be_refused = true;
+    }
     route.callbacks = &find_stream_workload(name);
     route.last_callbacks = &find_workload(name, "on_close", std::nullopt);
   }
@@ -65,7 +66,6 @@ void Pipeline::serve(Exchange& exchange) noexcept {
 void Pipeline::answer(Exchange& exchange) {
   if (exchange.refusal) return refuse(exchange);
   exchange.route = &router_.route_for(exchange.head);
-  exchange.spares = environment_.memory.is_on() ? nullptr : &spares_;
   if (const Refusal refusal = check_size_and_memory(exchange)) [[unlikely]] {
     exchange.refusal = refusal;
     return refuse(exchange);
@@ -99,12 +99,11 @@ void Pipeline::mark_malformed(Exchange& exchange) const noexcept {
   counters_.end_request(route, exchange.head.method, status, exchange.timing, exchange.arrived, answered);
   if (exchange.has_crashed) --environment_.crashed_requests;
   if (exchange.body_failure) environment_.refusals.count(exchange.body_failure.cause);
-  if (exchange.lacked_memory.load(std::memory_order_relaxed))
-    environment_.refusals.count(RefusalCause::kMemory);
   if (duration > logged_above_ || exchange.span || request_log_.wants(route, duration, exchange.ended))
       [[unlikely]] {
     report(exchange, status);
   }
+  if (exchange.has_begun) exchange.context.release_memory();
 }
 
 void Pipeline::record_unserved(Exchange& exchange, int status) noexcept {

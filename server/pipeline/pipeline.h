@@ -8,7 +8,6 @@
 #include "runtime/ext/pool.h"
 #include "runtime/ext/turnstile.h"
 #include "server/message/exchange.h"
-#include "server/message/spare_buffers.h"
 #include "server/message/syntax.h"
 #include "server/pipeline/callback_context.h"
 #include "server/pipeline/counters.h"
@@ -59,7 +58,6 @@ class Pipeline {
   ServerCounters& counters() noexcept { return counters_; }
   const ServerCounters& counters() const noexcept { return counters_; }
   const RequestLog& request_log() const noexcept { return request_log_; }
-  SpareBuffers& spares() noexcept { return spares_; }
 
  private:
   void answer(Exchange& exchange);
@@ -73,7 +71,6 @@ class Pipeline {
   /// A request that takes longer is logged, as slow or in the access log.
   const Duration logged_above_;
   std::vector<RouteWorkloads> workloads_;  // Indexed by Route::counters.
-  SpareBuffers spares_;
   Pool<CallbackContext> callback_contexts_{32};
 };
 

@@ -46,6 +46,7 @@ struct RequestRecord {
   /// The CPU time of its helpers, which is in no phase.
   Duration tasks_cpu{};
   TimedWait longest_wait;
+  Bytes peak_memory = 0;
 };
 
 /// The slowest and the latest requests of each route, in fixed memory. Thread-safe.

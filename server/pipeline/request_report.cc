@@ -66,6 +66,7 @@ RequestRecord make_record(const Exchange& exchange, int status) {
   if (!exchange.has_begun) return record;
   record.trace_id = exchange.context.trace_id();
   record.tasks_cpu = exchange.context.helpers_cpu_time();
+  record.peak_memory = exchange.context.memory().peak();
   return record;
 }
 

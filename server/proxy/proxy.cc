@@ -118,9 +118,6 @@ class Proxy {
   static void add_body(Exchange& exchange, http::ClientRequest& outgoing) {
     http::Request& request = exchange.request;
     outgoing.content_length = request.content_length();
-    exchange.charge(
-        MemoryUse::kBuffer,
-        kRequestMemory + std::min(outgoing.content_length.value_or(kMaxSmallBody), kMaxSmallBody));
     if (!exchange.has_whole_body()) {
       std::optional<char> first;
       if (may_turn_out_bodiless(exchange.head) && request.read({&first.emplace(), 1}) == 0) return;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t kRelayBufferSize = std::uint64_t{64} * 1024;
 // A quiet stream holds its buffer for a long time.
-constexpr std::uint64_t kEventBufferSize = kFreeBuffer;
+constexpr std::uint64_t kEventBufferSize = 4096;
 
 bool is_event_stream(const ResponseState& reply) noexcept {
   std::string_view type = reply.header("content-type").value_or("");
@@ -20,7 +20,6 @@ bool is_event_stream(const ResponseState& reply) noexcept {
 }
 
 void stream_body(Call& call, Exchange& exchange, std::uint64_t capacity) {
-  if (capacity > kFreeBuffer) exchange.charge(MemoryUse::kBuffer, capacity);
   Buffer buffer;
   buffer.reserve(capacity);
   // A sized body is begun before the head is passed on, so that a small response is one write. Any other may
@@ -38,7 +37,6 @@ void stream_body(Call& call, Exchange& exchange, std::uint64_t capacity) {
 // browser then drops any partial event, and reconnects.
 void stream_events(Call& call, Exchange& exchange) {
   // As for a tunnel, memory bounds their number, and not the pool.
-  exchange.charge(MemoryUse::kBulk, kRequestMemory + kEventBufferSize);
   call.release_permit();
   if (!exchange.route->options.timeout) exchange.context.lift_deadline();
   const DrainWatch watch{exchange.environment, [&exchange] { exchange.context.cancel(Cause::kShutdown); }};

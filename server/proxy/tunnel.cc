@@ -110,7 +110,6 @@ class Tunnel {
 
 void run_tunnel(Exchange& exchange, Call& call) {
   Environment& environment = exchange.environment;
-  exchange.charge(MemoryUse::kBulk, kRequestMemory + 2 * kTunnelBufferSize);
   const std::unique_ptr<UpstreamConnection> upstream = call.take_connection();
   exchange.reply.set_header("Upgrade", "websocket");
   const std::optional<Upgraded> client = exchange.switch_protocols();
@@ -124,8 +123,8 @@ void run_tunnel(Exchange& exchange, Call& call) {
   Tunnel tunnel{client->transport, *upstream, environment.options.write_timeout};
   const DrainWatch watch{environment, [&tunnel] { tunnel.cut(); }};
   tunnel.run(client->unread, call.unread());
-  upstream->transport().linger(environment.memory);
-  client->transport.linger(environment.memory);
+  upstream->transport().linger(environment.heads);
+  client->transport.linger(environment.heads);
 }
 
 }  // namespace weft::detail

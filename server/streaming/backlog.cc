@@ -18,11 +18,11 @@ Queued Backlog::add(const SharedFrame& frame, std::size_t max_size, Environment&
     first_ = frame;
     return queued;
   }
-  // Each subscriber may have frames of its own, so all of them are charged, a batch at a time.
-  const std::size_t growth = (after / kMaxBatched - before / kMaxBatched) * kMaxBatched;
   try {
-    if (after <= max_size && (growth == 0 || environment.memory.try_charge(MemoryUse::kBuffer, growth))) {
-      if (!more_) more_ = std::make_unique<More>();
+    if (!more_) more_ = std::make_unique<More>(environment.backlogs);
+    // Subscribers share a frame, and so its cost.
+    more_->memory += sizeof(frame) + queued_size(frame) / frame->use_count();
+    if (after <= max_size && more_->permit.try_resize(more_->memory / kMaxBatched * kMaxBatched)) {
       more_->frames.push_back(frame);
       more_->total_size = after;
       return queued;

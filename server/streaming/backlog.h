@@ -36,6 +36,10 @@ enum class Queued {
 /// Frames that wait to be written to one stream. A single frame needs no allocation. Not thread-safe.
 class Backlog {
  public:
+  static constexpr std::size_t kMaxBatched = std::size_t{16} * 1024;
+  /// What a write holds while it waits for the client: a stack, and a batch.
+  static constexpr std::size_t kStalledWrite = kRequestBytes + kMaxBatched;
+
   bool empty() const noexcept { return !first_; }
 
   /// The first frame is always taken. If a later one passes `max_size` or finds no memory, the refusal is
@@ -44,13 +48,11 @@ class Backlog {
 
   /// Passes all the bytes, in order, to `write(first, second)`. Small frames share a call.
   template <class Write>
-  void write_to(Write write, MemoryBudget& memory) const {
+  void write_to(Write write) const {
     if (!more_) return first_ ? write({}, first_->bytes) : void();
-    // If the client does not read, the batch stays in memory, and so do the protocol's copies of it.
-    const bool may_batch = memory.try_charge(MemoryUse::kBuffer, 4 * kMaxBatched);
     std::string batch;
     const auto take = [&](const std::string& frame, bool is_last) {
-      if (may_batch && !is_last && batch.size() + frame.size() <= kMaxBatched) {
+      if (!is_last && batch.size() + frame.size() <= kMaxBatched) {
         batch += frame;
       } else {
         write(batch, frame);
@@ -62,9 +64,11 @@ class Backlog {
   }
 
  private:
-  static constexpr std::size_t kMaxBatched = std::size_t{16} * 1024;
-
   struct More {
+    explicit More(MemoryUse& backlogs) noexcept : permit(backlogs) {}
+
+    MemoryPermit permit;
+    std::size_t memory = 0;
     std::vector<SharedFrame> frames;
     std::size_t total_size = 0;  // With the first frame.
   };

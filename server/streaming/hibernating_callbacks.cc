@@ -24,11 +24,9 @@ bool is_cancellation(const std::exception_ptr& failure) noexcept try {
 std::unique_ptr<CallbackContext> HibernatingStream::make_context() {
   const ContextHandle* values = origin_.values();
   std::unique_ptr<CallbackContext> context = values ? nullptr : pipeline().callback_contexts().take();
-  if (!context) {
-    environment().memory.charge(kRequestMemory);  // For the stack, if the callback waits.
+  if (!context)
     context =
         std::make_unique<CallbackContext>((values ? *values : environment().stream_context).make_child());
-  }
   context->request.prepare(context->home);
   return context;
 }
@@ -38,7 +36,10 @@ void HibernatingStream::give_back(std::unique_ptr<CallbackContext> context) noex
 }
 
 bool HibernatingStream::has_room_for_callback() noexcept {
-  if (environment().memory.has_room(MemoryUse::kEssential)) return true;
+  // A callback that waits for its turn holds a stack, and cannot be refused.
+  const int waiting = pipeline().workloads_of(route()).callbacks->queued;
+  const MemoryBudget& memory = environment().memory;
+  if (waiting == 0 ? !memory.is_exhausted() : memory.allows(waiting * kRequestBytes)) return true;
   connection_->set_alarm(now() + kCallbackRetry);
   return false;
 }

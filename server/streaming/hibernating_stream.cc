@@ -12,9 +12,9 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::uint64_t kStreamMemory = 1024;
 // After the server has ended its output, how long the client has to close.
 constexpr Duration kLingerTime = 1s;
+constexpr Duration kLagTime = 1s;
 constexpr int kMaxDiscardsAtOnce = 64;
 
 }  // namespace
@@ -45,7 +45,6 @@ HibernatingStream::HibernatingStream(Http1Exchange& exchange, const Settings& se
       max_backlog_(narrow_limit(settings.max_backlog)),
       kind_(settings.kind) {
   if (keep_alive_ <= Duration::zero()) throw std::invalid_argument("keep_alive must be positive");
-  exchange.charge(MemoryUse::kBulk, kStreamMemory);
 }
 
 Mutex& HibernatingStream::mutex() const noexcept {
@@ -251,8 +250,7 @@ void HibernatingStream::write_after_backlog(std::string_view first, std::string_
     return std::exchange(backlog_, {});
   });
   try {
-    frames.write_to([this](std::string_view batch, std::string_view frame) { write_message(batch, frame); },
-                    environment().memory);
+    frames.write_to([this](std::string_view batch, std::string_view frame) { write_message(batch, frame); });
     is_message ? write_message(first, second) : write(first);
   } catch (...) {
     // The write may have stopped in the middle of a message, so nothing can follow it.
@@ -275,11 +273,14 @@ void HibernatingStream::write(std::string_view first, std::string_view second) {
 // The wait has a context of its own, so that end() and a drain can interrupt it.
 int HibernatingStream::wait_for_room() {
   const bool is_connection = connection_->is_caller();
-  // A wait holds a stack.
-  if (is_connection && !environment().memory.try_charge(MemoryUse::kEssential, kRequestMemory)) return ENOMEM;
+  MemoryPermit permit{environment().backlogs};
+  // When stalled clients have had their share, one that only lags still gets a moment.
+  const bool is_permitted = !is_connection || permit.try_resize(Backlog::kStalledWrite);
+  if (!is_permitted && environment().memory.is_short()) return ENOMEM;
   const bool is_farewell = is_connection && stage_ == Stage::kSayingFarewell;
-  const TimePoint deadline = std::min(deadline_after(environment().options.write_timeout),
-                                      is_farewell ? due_.load() : origin_.deadline());
+  const TimePoint deadline =
+      std::min(deadline_after(is_permitted ? environment().options.write_timeout : kLagTime),
+               is_farewell ? due_.load() : origin_.deadline());
   const ContextHandle own = ContextHandle::of_caller();
   const ChildContext child{is_connection ? environment().stream_context : own};
   const auto announce = [this](const ContextHandle* context) {
@@ -289,7 +290,7 @@ int HibernatingStream::wait_for_room() {
   announce(&child.handle());
   const int error = has_ended() && !is_farewell ? ECANCELED : transport().wait(Interest::kWrite, deadline);
   announce(nullptr);
-  return error;
+  return error == ETIMEDOUT && !is_permitted ? ENOMEM : error;
 }
 
 }  // namespace weft::detail

@@ -47,8 +47,7 @@ class HibernatingStream : public Successor, private Subscriber {
     Duration keep_alive;
   };
 
-  /// On the handler's fiber. Throws std::invalid_argument for a bad setting, and http::Error if memory is
-  /// short.
+  /// On the handler's fiber. Throws std::invalid_argument for a bad setting.
   HibernatingStream(Http1Exchange& exchange, const Settings& settings);
   /// A subclass calls leave() first in its own destructor.
   ~HibernatingStream() override = default;

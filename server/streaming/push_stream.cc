@@ -41,7 +41,6 @@ PushStream::PushStream(Exchange& exchange, const Settings& settings)
       exceptions_at_entry_(std::uncaught_exceptions()),
       kind_(settings.kind) {
   if (keep_alive_ <= Duration::zero()) throw std::invalid_argument("keep_alive must be positive");
-  exchange.charge(MemoryUse::kBulk, kRequestMemory);
   exchange.lift_server_timeout();
   if (settings.broadcast) subscribe(*settings.broadcast);
 }
@@ -86,6 +85,7 @@ Queued PushStream::enqueue(const SharedFrame& frame) noexcept {
 
 void PushStream::send(std::string_view first, std::string_view second) {
   yield_if_slice_is_over();
+  exchange_.context.memory().restart();
   try {
     const Call call{*this};
     if (has_ended()) throw Cancelled{cause()};
@@ -121,8 +121,7 @@ void PushStream::write_backlog() {
     const std::scoped_lock guard{mutex_};
     return std::exchange(backlog_, {});
   });
-  frames.write_to([this](std::string_view batch, std::string_view frame) { write(batch, frame); },
-                  exchange_.environment.memory);
+  frames.write_to([this](std::string_view batch, std::string_view frame) { write(batch, frame); });
 }
 
 bool PushStream::end(End reason) noexcept {
@@ -168,14 +167,19 @@ void PushStream::end_or_throw() {
 // False once the stream has been closed.
 bool PushStream::act(Actor& actor) noexcept {
   const auto is_draining = [this] { return exchange_.environment.is_draining() || callers_cause(); };
+  // A write that must wait holds a stack.
+  const auto has_room_to_write = [&] {
+    if (!exchange_.environment.memory.is_short()) return true;
+    exchange_.environment.refusals.count(RefusalCause::kMemory);
+    return false;
+  };
   if (is_on_reserve_stack()) {
     has_write_failed_.store(true, std::memory_order_release);
     end(End::kBroken);
   }
   try {
     if (!has_ended() && has_backlog()) {
-      // A write that must wait holds a stack.
-      exchange_.try_charge(MemoryUse::kEssential, kRequestMemory) ? send({}) : void(end(End::kDropped));
+      has_room_to_write() ? send({}) : void(end(End::kDropped));
     }
     if (!has_ended() && !is_draining()) {
       const TimePoint next = maintain(actor);
@@ -194,7 +198,7 @@ bool PushStream::act(Actor& actor) noexcept {
   end(is_draining() ? End::kDrain : End::kBroken);
   stop_maintaining();
   try {
-    if (ending() == End::kDropped && !exchange_.try_charge(MemoryUse::kEssential, kRequestMemory))
+    if (ending() == End::kDropped && !has_room_to_write())
       has_write_failed_.store(true, std::memory_order_release);
     const Shield shield;
     const Timeout limit{time_to_close(ending())};

@@ -1,4 +1,3 @@
-#include <cstdint>
 #include <memory>
 
 #include <weft/http/testing.h>
@@ -15,13 +14,11 @@ namespace {
 /// The parts of a server that one request needs. They are too large for a fiber's stack.
 struct OneRequestServer {
   OneRequestServer(const http::Router& routes, const http::ServerOptions& options, const Outgoing& request)
-      : memory(options.max_memory.value_or(UINT64_MAX)),
-        environment{validated(options), memory},
-        pipeline(environment, routes),
-        exchange(environment, request) {}
+      : environment{validated(options)}, pipeline(environment, routes), exchange(environment, request) {}
 
   /// On a fiber of its own, because the end of a request destroys that fiber's FiberLocals.
   http::testing::Answer serve() {
+    const MemoryBudget::Open budget{environment.memory, environment.options.max_memory};
     environment.context = ContextHandle::of_caller().make_child();
     environment.stream_context = environment.context.make_child();
     pipeline.start();
@@ -31,7 +28,6 @@ struct OneRequestServer {
     return exchange.answer();
   }
 
-  MemoryBudget memory;
   Environment environment;
   Pipeline pipeline;
   TestExchange exchange;

@@ -91,10 +91,11 @@ std::unique_ptr<TlsChannel> TlsAcceptor::open(Socket& socket) {
   return channel;
 }
 
-bool TlsAcceptor::has_room_for_handshake(MemoryBudget& memory) const noexcept {
+bool TlsAcceptor::has_room_for_handshake(const MemoryBudget& memory) const noexcept {
   constexpr int kAlwaysAllowed = 16;
-  return memory.has_room(running_handshakes_ < kAlwaysAllowed ? MemoryUse::kEssential : MemoryUse::kBuffer,
-                         kHandshakeMemory);
+  constexpr Bytes kHandshake = 64 * kKiB;  // With the stack on which it waits for its turn.
+  const auto running = static_cast<Bytes>(running_handshakes_);
+  return running < kAlwaysAllowed ? !memory.is_exhausted() : memory.allows(running * kHandshake);
 }
 
 void TlsAcceptor::record_plain_client(const SocketAddress& peer) noexcept {

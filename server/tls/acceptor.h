@@ -6,7 +6,8 @@
 
 #include <weft/sync.h>
 
-#include "server/message/memory_costs.h"
+#include "runtime/ext/base.h"
+#include "runtime/ext/memory.h"
 #include "server/metrics/source.h"
 #include "server/tls/channel.h"
 #include "server/tls/key_pair.h"
@@ -25,7 +26,7 @@ class TlsAcceptor {
   void keep_fresh();
 
   /// Whether to begin another handshake now. A few may always run, so that clients can be told to come back.
-  bool has_room_for_handshake(MemoryBudget& memory) const noexcept;
+  bool has_room_for_handshake(const MemoryBudget& memory) const noexcept;
   /// The caller later calls record_success() or record_failure(). A connection keeps the certificate that it
   /// began with. Throws std::bad_alloc.
   std::unique_ptr<TlsChannel> open(Socket& socket);

@@ -32,7 +32,12 @@ constexpr std::size_t kProbeDescriptors = 16;
 // What a socket holds beyond what is in flight, in place of several megabytes.
 constexpr int kMaxUnsent = 64 * 1024;
 // About what a client can put into a socket's buffers, in both directions, with no help from a handler.
-constexpr std::uint64_t kFullSocket = std::uint64_t{512} * 1024;
+constexpr Bytes kFullSocket = 512 * kKiB;
+// Connections are what the memory is for, so they may have several times as much as is free, and so may their
+// sockets' buffers. A few are always accepted, if only to be told that there is no room.
+constexpr int kSharesOfConnections = 8;
+constexpr int kSharesOfSockets = 3;
+constexpr std::size_t kAlwaysAccepted = 64;
 
 // For a listener, this field is the length of the accept queue.
 std::size_t backlog_length(const Socket& listener) noexcept {
@@ -56,7 +61,7 @@ void Acceptor::start(std::size_t max_connections) {
   max_connections_ = max_connections;
   for (Endpoint& endpoint : endpoints_) {
     // Accepted sockets inherit it.
-    if (environment_.memory.counts_sockets())
+    if (cgroup::MemoryGauge::of_process().counts_sockets())
       setsockopt(endpoint.listener.fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsent, sizeof(kMaxUnsent));
     if (const std::error_code error = endpoint.listener.wake_caller_on_input()) {
       close();
@@ -152,20 +157,30 @@ int Acceptor::accept_one(Endpoint& endpoint, bool expects_client) noexcept {
     error = listener.try_accept(socket, peer);
   if (error != 0) return error;
 
-  environment_.memory.charge(kConnectionMemory);
+  environment_.memory.note(idle_connection_memory(false));
   auto* connection = new (std::nothrow) Connection(endpoint, std::move(socket), peer);
   if (!connection) return kNoMemory;
   connections_.start(*connection);
   return 0;
 }
 
+Bytes Acceptor::memory_of_connections() const noexcept {
+  const bool has_tls =
+      std::ranges::any_of(endpoints_, [](const Endpoint& each) { return each.tls != nullptr; });
+  return static_cast<Bytes>(connections_.size()) * idle_connection_memory(has_tls);
+}
+
+bool Acceptor::has_memory_for_connections() const noexcept {
+  return connections_.size() < kAlwaysAccepted ||
+         memory_of_connections() / kSharesOfConnections <= environment_.memory.free();
+}
+
 int Acceptor::lack_of_room(const Endpoint& endpoint) const noexcept {
   if (connections_.size() >= max_connections_) return kAtConnectionLimit;
-  MemoryBudget& memory = environment_.memory;
   // A TLS client can only wait until there is memory for its handshake, and the backlog is the cheapest
   // place.
-  const bool has_memory = endpoint.tls ? endpoint.tls->has_room_for_handshake(memory)
-                                       : memory.has_room(MemoryUse::kEssential, kConnectionMemory);
+  const bool has_memory = has_memory_for_connections() &&
+                          (!endpoint.tls || endpoint.tls->has_room_for_handshake(environment_.memory));
   return has_memory ? 0 : kNoMemory;
 }
 
@@ -192,7 +207,7 @@ WaitEnd Acceptor::wait_for_room(int lack, TimePoint deadline) noexcept {
   if (now() >= next_eviction_) {
     if (!evict(lack == kNoMemory ? RefusalCause::kMemory : RefusalCause::kConnectionLimit) &&
         probe_descriptors_)
-      connections_.reset_fullest(kFreeBuffer * max_connections_, RefusalCause::kSlowReader);
+      connections_.reset_fullest(MemoryPermit::kFree * max_connections_, RefusalCause::kSlowReader);
     retry = now() + std::min(kRoomRetry, min_idle_to_evict());
   }
   return connections_.wakeup.wait_until(
@@ -227,25 +242,21 @@ Duration Acceptor::min_idle_to_evict() const noexcept {
 // Idle connections and socket buffers hold memory that no request asks for, so it can only be taken back.
 // Returns when to look again.
 TimePoint Acceptor::reclaim_memory() noexcept {
-  MemoryBudget& process = MemoryBudget::of_process();
-  if (!environment_.memory.is_on() || !process.is_on()) return kNever;
-  const std::uint64_t count = connections_.size();
-  const bool has_tls =
-      std::ranges::any_of(endpoints_, [](const Endpoint& each) { return each.tls != nullptr; });
-  const bool connections_matter =
-      count * (has_tls ? kHandshakeMemory : kConnectionMemory) > process.mark() / 16;
-  const bool sockets_matter = process.gauge().counts_sockets() && count * kFullSocket > process.mark() / 8;
-  const bool is_short = !process.has_room(MemoryUse::kBuffer, kHandshakeMemory);
   const TimePoint time = now();
+  if (!has_memory_for_connections() && time >= next_eviction_) evict(RefusalCause::kMemory);
 
-  if (is_short && connections_matter && time >= next_eviction_) evict(RefusalCause::kMemory);
-  if (sockets_matter && time >= next_socket_check_ && !process.has_room(MemoryUse::kRequest)) {
-    if (const std::uint64_t held = process.gauge().in_sockets(); held > process.mark() / 8)
-      connections_.reset_fullest(std::min(held / 4 * 3, process.mark() / 2), RefusalCause::kMemory);
-    next_socket_check_ = now() + 2 * (now() - time);
+  const cgroup::MemoryGauge& gauge = cgroup::MemoryGauge::of_process();
+  const Bytes free = std::max(environment_.memory.free(), kMiB);
+  if (!gauge.counts_sockets() || static_cast<Bytes>(connections_.size()) * kFullSocket < free)
+    return memory_of_connections() > free ? time + kRoomRetry : kNever;
+  if (time >= next_socket_check_) {
+    if (const auto held = static_cast<Bytes>(gauge.in_sockets()); held > kSharesOfSockets * free)
+      connections_.reset_fullest(held / 4 * 3, RefusalCause::kMemory);
+    // No client fills more than a few megabytes in a millisecond.
+    next_socket_check_ =
+        now() + 2 * (now() - time) + std::clamp<Duration>(free / (4 * kMiB) * 1ms, 2ms, kRoomRetry);
   }
-  if (sockets_matter) return std::max({process.next_sample(), next_socket_check_, time + 2ms});
-  return connections_matter ? time + (is_short ? kRoomRetry : kMinIdleToEvict) : kNever;
+  return next_socket_check_;
 }
 
 }  // namespace weft::detail

@@ -93,7 +93,7 @@ Connection::Result Connection::open() {
 
 Connection::Result Connection::start_http2() {
   if (!start_watching()) return Result::kClose;
-  if (!environment().memory.try_charge(MemoryUse::kEssential, kHttp2SessionMemory)) return Result::kNoMemory;
+  if (environment().memory.is_exhausted()) return Result::kNoMemory;
   session_ = endpoint_.http2.start_session(*this);
   return Result::kIdle;
 }
@@ -180,7 +180,7 @@ void Connection::evict() noexcept {
 
 void Connection::linger() noexcept {
   const Evictable evictable{*this};
-  transport_.linger(environment().memory);
+  transport_.linger(environment().heads);
 }
 
 void Connection::close_socket() noexcept {

@@ -12,6 +12,10 @@
 
 namespace weft::detail {
 
+/// What an idle connection takes, most of it in the kernel, with room for some to be busy. OpenSSL 3.5 keeps
+/// 28 KiB after a post-quantum key exchange.
+constexpr Bytes idle_connection_memory(bool is_secure) noexcept { return (is_secure ? 34 : 6) * kKiB; }
+
 class ConnectionTable;
 
 /// One socket on which a server listens, and all that a connection accepted from it needs.

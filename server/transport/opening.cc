@@ -39,7 +39,6 @@ std::optional<Opening> begin_handshake(Endpoint& endpoint, Transport& transport)
     return Opening::kFailed;
   }
   if (!endpoint.tls->has_room_for_handshake(endpoint.environment.memory)) return Opening::kNeedsMemory;
-  endpoint.environment.memory.charge(kHandshakeMemory);
   transport.start_tls(endpoint.tls->open(socket));
   return std::nullopt;
 }

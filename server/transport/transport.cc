@@ -6,6 +6,7 @@
 #include <array>
 #include <new>
 
+#include "runtime/ext/base.h"
 #include "server/tls/channel.h"
 
 namespace weft::detail {
@@ -88,15 +89,15 @@ void Transport::finish_tls() noexcept {
 }
 
 // What it reads is dropped, so it is not decrypted.
-void Transport::linger(MemoryBudget& memory) noexcept {
+void Transport::linger(MemoryUse& memory) noexcept {
   finish_tls();
   end_output();
-  if (!memory.try_charge(MemoryUse::kEssential, kRequestMemory + sizeof(LingerBuffer))) return;
+  // A client that still sends keeps its socket's buffer full, and only closing frees that.
+  const Bytes socket_buffer = cgroup::MemoryGauge::of_process().counts_sockets() ? 128 * kKiB : 0;
+  MemoryPermit permit{memory};
+  if (!permit.try_resize(kRequestBytes + sizeof(LingerBuffer) + socket_buffer)) return;
   const std::unique_ptr<LingerBuffer> scratch{new (std::nothrow) LingerBuffer};
-  MemoryBudget& process = MemoryBudget::of_process();
   for (const TimePoint limit = now() + kLingerLimit; scratch && now() < limit; yield_if_slice_is_over()) {
-    // A client that still sends keeps its socket's buffer full, and only closing frees that.
-    if (memory.counts_sockets() && !process.has_room(MemoryUse::kBuffer)) return;
     const IoResult result = socket_.try_read(*scratch);
     if (result.size > 0) continue;
     const TimePoint deadline = std::min(now() + kLingerSilence, limit);

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/ext/memory.h"
 #include "runtime/ext/socket.h"
-#include "server/message/memory_costs.h"
 
 namespace weft::detail {
 
@@ -74,7 +74,7 @@ class Transport {
   void finish_tls() noexcept;
   /// Closing with unread input sends a reset, which can destroy a response on its way. So this ends the
   /// output, and drops input for a while (RFC 9112, section 9.6).
-  void linger(MemoryBudget& memory) noexcept;
+  void linger(MemoryUse& memory) noexcept;
   /// Makes the close a reset, so that a response with no framing does not look complete.
   void reset_on_close() noexcept;
   /// It does not wait.

@@ -8,8 +8,6 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t kRoomAtOnce = 4096;
-
 FrameReader::Step violation(int code, const char* reason) {
   return {FrameReader::Step::Kind::kViolation, reason, code};
 }
@@ -61,11 +59,8 @@ FrameReader::Step FrameReader::take(const wslay_frame_iocb& part) {
   const std::string_view bytes{reinterpret_cast<const char*>(part.data), part.data_length};
   if (!is_control(opcode) && message_opcode_ == Opcode::kText && !text_.add(bytes))
     return violation(kInvalidText, "A text message is not UTF-8.");
-  const bool takes_more_room =
-      message_.size() / kRoomAtOnce != (message_.size() + bytes.size()) / kRoomAtOnce;
-  // While a string moves to a larger block, it needs both.
-  const std::size_t copied = message_.size() + bytes.size() > message_.capacity() ? message_.size() : 0;
-  if ((takes_more_room || copied > kRoomAtOnce) && !source_.has_room(message_.size(), kRoomAtOnce + copied))
+  if (const std::size_t size = message_.size() + bytes.size();
+      size > message_.capacity() && !source_.has_room(2 * size))
     return violation(kTryAgainLater, "The server has no memory for this message.");
   // It grows as bytes come, since a length is only a claim.
   (is_control(opcode) ? control_ : message_) += bytes;

@@ -24,8 +24,8 @@ class FrameReader {
    public:
     /// Never waits. Zero if there is nothing for now.
     virtual std::size_t read_some(std::span<char> buffer) noexcept = 0;
-    /// Whether there is memory for a message of `size` bytes to take `growth` more.
-    virtual bool has_room(std::size_t size, std::size_t growth) = 0;
+    /// Whether there is memory for the message to take this much in all.
+    virtual bool has_room(std::size_t size) = 0;
 
    protected:
     ~Source() = default;

@@ -44,17 +44,15 @@ class HibernatingSocket final : public HibernatingStream, private WebSocketBacke
         : socket(its_socket), unread(early), frames(*this, its_socket.max_message_size_) {}
 
     std::size_t read_some(std::span<char> buffer) noexcept override;
-    bool has_room(std::size_t size, std::size_t growth) override {
-      return socket.environment().memory.try_charge(
-          size > kMaxSmallBody ? MemoryUse::kBulk : MemoryUse::kBuffer, growth);
-    }
+    bool has_room(std::size_t size) override { return permit.try_resize(size); }
 
     HibernatingSocket& socket;
     std::string unread;
     FrameReader frames;
     std::optional<http::WebSocket::Message> message;
     bool is_starved = false;
-    bool is_charged = false;
+    MemoryPermit permit{socket.environment().messages};
+    MemoryPermit own_permit{socket.environment().messages};
   };
 
   // WebSocketBackend.
@@ -181,8 +179,10 @@ bool HibernatingSocket::take_step() {
   }
   if (busy_since || !has_room_for_callback()) return false;
   start_callback([this, message = *std::exchange(input_->message, std::nullopt)]() mutable {
+    count_for_caller(message.data.capacity());
     callbacks_->on_message(view_, std::move(message));
   });
+  input_->permit.resize(0);
   has_handed_message_ = true;
   return true;
 }
@@ -214,14 +214,12 @@ void HibernatingSocket::read_step() {
   }
 }
 
-// A client could stop in the middle of a frame on every connection, so input that stays is charged.
+// A client could stop in the middle of a frame on every connection, so input that stays needs a permit.
 void HibernatingSocket::put_input_aside() {
   if (!input_) return;
   if (is_input_over_ || (!input_->message && input_->unread.empty() && input_->frames.is_between_messages()))
     return input_.reset();
-  if (std::exchange(input_->is_charged, true) ||
-      environment().memory.try_charge(MemoryUse::kEssential, 2 * kFreeBuffer))
-    return;
+  if (input_->own_permit.try_resize(2 * MemoryPermit::kFree)) return;
   environment().refusals.count(RefusalCause::kMemory);
   is_input_over_ = true;
   input_.reset();

@@ -37,6 +37,7 @@ std::optional<http::WebSocket::Message> WebSocketSession::receive() {
   if (has_ended()) return std::nullopt;
   std::unique_lock reading{reading_};
   handed_at_ = kLongAgo;
+  exchange_.context.memory().restart();
   while (!inbox_ && !has_ended()) {
     if (is_input_over_) {
       end_as_client_did();
@@ -49,6 +50,7 @@ std::optional<http::WebSocket::Message> WebSocketSession::receive() {
   last_received_.store(time, std::memory_order_relaxed);
   last_heard_.store(time, std::memory_order_relaxed);  // A pong behind this message could not be read yet.
   std::optional<http::WebSocket::Message> message = std::exchange(inbox_, std::nullopt);
+  permit_.resize(0);
   // The handler may never call receive() again, and the poller will not report input that has already
   // arrived.
   const bool leaves_input = frames_.holds_input() || !unread_.empty() || transport_->has_input();
@@ -81,8 +83,7 @@ bool WebSocketSession::read_step() {
       queue_pong(step.data);
       break;
     case Kind::kViolation:
-      if (step.code != kTryAgainLater)
-        count(refusal_for(step.code));  // The pipeline counts a lack of memory.
+      count(refusal_for(step.code));
       [[fallthrough]];
     case Kind::kClose:
       is_input_over_ = true;
@@ -112,10 +113,6 @@ std::size_t WebSocketSession::read_some(std::span<char> buffer) noexcept {
   }
   if (size > 0) last_heard_.store(now(), std::memory_order_relaxed);
   return size;
-}
-
-bool WebSocketSession::has_room(std::size_t size, std::size_t growth) {
-  return exchange_.try_charge(size > kMaxSmallBody ? MemoryUse::kBulk : MemoryUse::kBuffer, growth);
 }
 
 void WebSocketSession::write(std::string_view first, std::string_view second) {
@@ -195,7 +192,7 @@ void WebSocketSession::close_gracefully() {
   const std::scoped_lock reading{reading_};
   await_close();
   // The server is the first to close TCP, so that it is the one left in TIME_WAIT (RFC 6455, section 7.1.1).
-  transport_->linger(exchange_.environment.memory);
+  transport_->linger(exchange_.environment.heads);
 }
 
 void WebSocketSession::await_close() {

@@ -40,7 +40,7 @@ class WebSocketSession final : public WebSocketBackend, public PushStream, priva
   void stop_maintaining() noexcept override;
   void close_gracefully() override;
   std::size_t read_some(std::span<char> buffer) noexcept override;
-  bool has_room(std::size_t size, std::size_t growth) override;
+  bool has_room(std::size_t size) override { return permit_.try_resize(size); }
 
   // These need `reading_`.
   /// False if it must wait for input.
@@ -60,6 +60,7 @@ class WebSocketSession final : public WebSocketBackend, public PushStream, priva
   Mutex reading_;
   std::string_view unread_;
   FrameReader frames_;
+  MemoryPermit permit_{exchange_.environment.messages};
   std::optional<http::WebSocket::Message> inbox_;
   std::optional<http::WebSocket::Closure> last_word_;  // What the client's close or violation calls for.
   TimePoint handed_at_ = kLongAgo;  // When receive() returned the message that is being handled.

@@ -6,7 +6,6 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/cgroup/memory_budget.h"
 #include "tests/scratch_directory.h"
 
 namespace weft::cgroup {
@@ -62,47 +61,10 @@ TEST(MemoryV1, KernelMemoryCountsOnlyAsFarAsTheProcessCanHoldIt) {
   EXPECT_FALSE(gauge.counts_sockets());
 }
 
-TEST_F(MemoryV2, TheBudgetDeniesOneUseAfterAnother) {
-  const auto allowed_uses = [this](std::uint64_t mebibytes) {
-    limit_to_100_mib_and_use(mebibytes);
-    MemoryBudget budget{std::nullopt, root.path()};
-    std::string uses;
-    for (const MemoryUse use :
-         {MemoryUse::kBulk, MemoryUse::kBuffer, MemoryUse::kRequest, MemoryUse::kEssential})
-      uses += budget.has_room(use) ? "y" : "n";
-    return uses;
-  };
-  EXPECT_EQ(allowed_uses(69), "yyyy");
-  EXPECT_EQ(allowed_uses(71), "nyyy");
-  EXPECT_EQ(allowed_uses(76), "nnyy");
-  EXPECT_EQ(allowed_uses(81), "nnny");
-  EXPECT_EQ(allowed_uses(91), "nnnn");
-}
-
-TEST_F(MemoryV2, ABurstOfChargesStopsAtTheMarkWhateverTheSamplingInterval) {
-  limit_to_100_mib_and_use(0);
-  MemoryBudget budget{std::nullopt, root.path()};
-  std::uint64_t used = 0;
-  while (used < 100 && budget.try_charge(MemoryUse::kRequest, kMiB)) limit_to_100_mib_and_use(++used);
-  EXPECT_EQ(used, 80);
-}
-
-TEST_F(MemoryV2, ChargesForMemoryThatWasFreedDenyNothing) {
+TEST_F(MemoryV2, TheCeilingIsTheLimitOrElseTheMachinesMemory) {
+  EXPECT_EQ(MemoryGauge{root.path()}.ceiling(), sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   limit_to_100_mib_and_use(10);
-  MemoryBudget budget{std::nullopt, root.path()};
-  for (int i = 0; i < 1000; ++i) ASSERT_TRUE(budget.try_charge(MemoryUse::kRequest, kMiB));
-}
-
-TEST_F(MemoryV2, AReservationHoldsBackOtherBulkUsesUntilItIsReleased) {
-  limit_to_100_mib_and_use(10);
-  MemoryBudget budget{std::nullopt, root.path()};
-  MemoryReservation first;
-  MemoryReservation second;
-  ASSERT_TRUE(first.reserve(budget, 50 * kMiB));
-  EXPECT_FALSE(second.reserve(budget, 50 * kMiB));
-  EXPECT_TRUE(budget.has_room(MemoryUse::kRequest));
-  first.release();
-  EXPECT_TRUE(second.reserve(budget, 50 * kMiB));
+  EXPECT_EQ(MemoryGauge{root.path()}.ceiling(), 100 * kMiB);
 }
 
 }  // namespace

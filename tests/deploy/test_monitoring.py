@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 from certificates import Authority
-from cpu_limit import cgroup_of, inside
+from cgroups import cgroup_of, inside
 from harness import HOST, WEFT, Server, wait_until
 from memory_limit import memory_cgroup
 from tools import DEPLOY, attempt, daemon, fetch, free_ports, output

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 from collector import collecting
-from harness import FOREVER, HOST, SHOP, WEFT, Server
+from harness import FOREVER, HOARDER, HOST, SHOP, WEFT, Server
 from tools import output, pprof_shares
 
 # The `python` on the PATH is the one that has the definitions.
@@ -129,3 +129,14 @@ def test_pprof_counts_waiting_fibers(start):
     server.start_requests(7, f"/demo/sleep?ms={FOREVER}")
     url = f"http://{HOST}:{server.admin_port}/debug/pprof/fibers"
     assert re.search(r" 7 +[\d.]+% +weft::handlers::sleep\b", output("go", "tool", "pprof", "-top", url))
+
+
+def test_pprof_names_a_leak_with_its_route_and_line(start):
+    server = start(program=HOARDER)
+    for _ in range(200):
+        server.get("/leak?kib=1024")
+    url = f"http://{HOST}:{server.admin_port}/debug/pprof/heap"
+    top = output("go", "tool", "pprof", "-top", "-lines", "-unit=MB", url)
+    leaked = re.search(r"cum%\n *([\d.]+)MB .*::leak \S*hoarder\.cc:\d+", top)
+    assert leaked and 100 < float(leaked[1]) < 400, top
+    assert "[route /leak]" in top

@@ -1,6 +1,7 @@
 add_executable(shop ledger.cc shop.cc)
 add_executable(ordinary ordinary.cc)
-foreach(program shop ordinary)
+add_executable(hoarder hoarder.cc)
+foreach(program shop ordinary hoarder)
   weft_configure(${program})
   weft_build_quickly(${program})
   target_link_libraries(${program} PRIVATE weft::app)
@@ -10,8 +11,9 @@ endforeach()
 find_program(WEFT_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 if(WEFT_SANITIZE)
-  # These check a script, names, or a likeness to nginx, which are the same in every build. A sanitizer takes crashes over.
-  list(FILTER files EXCLUDE REGEX "/test_(comparison|crashes|layers|metrics_docs|released)\\.py$")
+  # These check a script, names, or a likeness to nginx, which are the same in every build. A sanitizer takes crashes and
+  # malloc over.
+  list(FILTER files EXCLUDE REGEX "/test_(comparison|crashes|layers|leaked_memory|memory|metrics_docs|released)\\.py$")
 endif()
 foreach(file IN LISTS files)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e_\\1" name ${file})

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from certificates import Authority, Pair  # noqa: E402
+from cgroups import inside, memory_cgroup_of  # noqa: E402
 from harness import HOST, WEFT, Server  # noqa: E402
 
 
@@ -34,6 +35,13 @@ def start():
             return server
 
         yield start_server
+
+
+@pytest.fixture
+def pod():
+    """A memory cgroup of 128 MiB. Ask for it before `start`, so that it outlasts the server."""
+    with memory_cgroup_of(128) as path:
+        yield [*inside(path), "prlimit", "--core=0"]
 
 
 @pytest.fixture

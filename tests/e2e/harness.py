@@ -21,6 +21,7 @@ SANITIZER = os.environ.get("E2E_SANITIZER", "")
 WEFT = BUILD / "weft"
 SHOP = BUILD / "tests/e2e/shop"
 ORDINARY = BUILD / "tests/e2e/ordinary"
+HOARDER = BUILD / "tests/e2e/hoarder"
 
 HOST = "127.0.0.1"
 FOREVER = 600_000  # Milliseconds: longer than any test.
@@ -31,8 +32,8 @@ unsanitized = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer changes wh
 _SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:|==\d+==")
 
 
-def wait_until(condition: Callable[[], object], what: str):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition: Callable[[], object], what: str, patience: float = PATIENCE):
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)

@@ -1,5 +1,5 @@
 // A service as a team would write it for threads: with thread_locals, std:: locks, std::regex and bugs.
-#include <malloc.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <atomic>
@@ -134,12 +134,11 @@ __attribute__((noinline, no_sanitize("address", "undefined"))) void touch_below_
   if (how == "wild") zero = nothing[1L << 40];
   if (how == "leap") touch_below_the_stack((9L << 20) + 274L * 1024);
   if (how != "malloc") return;
-  // malloc_stats prints while it holds an arena's lock.
-  stderr = fopencookie(nullptr, "w", {.write = [](void* cookie, const char*, std::size_t) -> ssize_t {
-                         return *static_cast<volatile char*>(cookie);
-                       }});
-  setvbuf(stderr, nullptr, _IONBF, 0);
-  malloc_stats();
+  // jemalloc writes the result while it holds a lock.
+  using Control = int (*)(const char*, void*, std::size_t*, void*, std::size_t);
+  std::size_t size = sizeof size;
+  reinterpret_cast<Control>(dlsym(RTLD_DEFAULT, "mallctl"))("stats.allocated", nothing + 2, &size, nullptr,
+                                                            0);
 }
 // NOLINTEND(clang-analyzer-*)
 

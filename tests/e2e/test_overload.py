@@ -29,17 +29,15 @@ def test_a_slow_first_request_gets_no_later_one_refused(start):
 
 
 @unsanitized
-def test_an_upload_without_room_gets_503_while_one_with_room_finishes(start):
-    server, size = start("--demo", "--max-memory=100MiB", "--max-body-size=1GiB"), 50 << 20
+def test_an_upload_that_only_declares_a_large_body_takes_no_room_from_another(start):
+    server, size = start("--demo", "--max-memory=100MiB", "--max-body-size=1GiB"), 30 << 20
     head = f"POST /echo HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {size}\r\n\r\n".encode()
-    first, second = server.connect(), server.connect()
-    first.socket.sendall(head + bytes(size // 2))  # More than the sockets hold, so the handler is reading.
-    second.socket.sendall(head + bytes(100_000))
-    assert second.answer().status == 503
+    stalled, steady = server.connect(), server.connect()
+    stalled.socket.sendall(head + bytes(100_000))
+    steady.socket.sendall(head + bytes(size))
+    assert len(steady.answer().body) == size
     assert server.get("/plaintext").status == 200
-    first.socket.sendall(bytes(size // 2))
-    assert len(first.answer().body) == size
-    server.await_metric(REFUSALS, 1, cause="memory")
+    stalled.socket.close()
 
 
 def test_a_body_that_drips_gets_408(start):

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from browser import chromium, evaluate
 from certificates import Authority
-from cpu_limit import cgroup_of, inside
+from cgroups import cgroup_of, inside
 from harness import (
     FOREVER,
     HOST,

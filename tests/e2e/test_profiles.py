@@ -49,7 +49,7 @@ def test_an_error_is_marked_so_that_pprof_shows_its_text(start):
     for server, target, status, word in (
         (usual, "profile?seconds=301", 400, "seconds"),
         (usual, "fibers?debug=1", 400, "parameters"),
-        (usual, "heap", 404, ""),
+        (usual, "mutex", 404, ""),
         (closed, "profile", 403, "--debug-allow"),
     ):
         answer = server.admin(f"/debug/pprof/{target}")

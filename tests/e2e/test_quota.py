@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cpu_limit import cgroup_of, inside
+from cgroups import cgroup_of, inside
 from harness import FOREVER, positive, wrk
 
 

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cpu_limit import cgroup_of, inside
+from cgroups import cgroup_of, inside
 from harness import FOREVER, HOST, SHOP, SOURCE, positive, run, unsanitized, wait_until, wrk
 
 PHASES = [
@@ -19,6 +19,7 @@ PHASES = [
     "upstream",
     "client",
     "tasks",
+    "memory",
     "other",
 ]
 

@@ -34,6 +34,7 @@ def test_the_long_scenarios_run_only_when_named() -> None:
         "pressure-v2",
         "fairness",
         "random",
+        "random-memory",
         "million",
         "soak",
     }

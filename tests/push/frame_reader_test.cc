@@ -21,7 +21,7 @@ struct SplitInput final : FrameReader::Source {
     part.remove_prefix(size);
     return size;
   }
-  bool has_room(std::size_t /*size*/, std::size_t /*growth*/) override { return has_memory; }
+  bool has_room(std::size_t /*size*/) override { return has_memory; }
 
   std::string_view part;
   bool has_memory = true;

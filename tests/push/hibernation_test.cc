@@ -241,7 +241,7 @@ TEST(HibernatingSocket, ManyThatEndAtOnceWaitForOnCloseWithoutAStack) {
     Channel<int> closed{kSockets};
   };
   const auto callbacks = std::make_shared<Costly>();
-  const TestServer server{accepting(callbacks), {}, 1};
+  TestServer server{accepting(callbacks), {}, 1};
   std::list<Peer> peers;
   for (int i = 0; i < kSockets; ++i) expect_echo(peers.emplace_back(server), "hello");
   peers.clear();

@@ -16,6 +16,7 @@ weft_test(
 weft_test(
   policy_test
   fair_queue_test.cc
+  memory_promises_test.cc
   pacer_test.cc
   policy_model.cc
   policy_promises_test.cc
@@ -27,7 +28,7 @@ weft_test(stress_test hazards_test.cc stress_test.cc TUNED LIBRARIES weft::runti
 
 # With one arena, a thread that is preempted inside malloc holds the lock that every other thread needs.
 add_test(NAME stress_test_one_arena COMMAND stress_test --gtest_brief=1 --gtest_filter=Chaos.OnOneProcessor*)
-set_tests_properties(stress_test_one_arena PROPERTIES ENVIRONMENT MALLOC_ARENA_MAX=1 TIMEOUT 300)
+set_tests_properties(stress_test_one_arena PROPERTIES ENVIRONMENT "MALLOC_ARENA_MAX=1;MALLOC_CONF=narenas:1" TIMEOUT 300)
 
 # The models do not depend on the build, so one configuration is enough.
 find_program(WEFT_SPIN spin)

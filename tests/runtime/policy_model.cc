@@ -93,7 +93,7 @@ void Server::hang_up(Live& live) {
     live.job.note_active(clock());
   } else {
     queue_.remove(live.fibers.front(), now_);
-    FairQueue::note_outcome(live.job.group(), true);
+    FairQueue::note_outcome(live.job.group(), true, now_);
   }
   finish(live, End::kAbandoned);
 }
@@ -147,7 +147,7 @@ void Server::finish(Live& live, End end) {
   request.ended = now_;
   if (job.is_managed()) {
     job.note_finished(now_);
-    FairQueue::note_outcome(job.group(), end == End::kAbandoned && job.has_mostly_waited_for_cpu(now_));
+    FairQueue::note_outcome(job.group(), end == End::kAbandoned && job.has_mostly_waited_for_cpu(now_), now_);
     queue_.finish(job.group(), job.slot, now_);
   }
   if (job.held) TenantSlot::release(*job.held);

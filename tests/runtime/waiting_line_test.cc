@@ -63,13 +63,13 @@ TEST_F(Line, StaysOverloadedIfItGrowsOnTrial) {
 
 TEST_F(Line, IsReversedByManyHangUpsButNotByAFew) {
   join(2);
-  for (int i = 0; i < 100; ++i) line.note_outcome(i % 5 == 0);
+  for (int i = 0; i < 100; ++i) line.note_outcome(i % 5 == 0, time);
   EXPECT_FALSE(serves_newest_first());
-  for (int i = 0; i < 2; ++i) line.note_outcome(true);
+  for (int i = 0; i < 4; ++i) line.note_outcome(true, time);
   EXPECT_TRUE(serves_newest_first());
-  pass(1min);  // A group may finish only a few in that time.
+  time += 1min;  // A group may finish only a few in that time.
   EXPECT_TRUE(serves_newest_first());
-  for (int i = 0; i < 8; ++i) line.note_outcome(false);
+  for (int i = 0; i < policy::kSamples; ++i) line.note_outcome(false, time);
   EXPECT_FALSE(serves_newest_first());
 }
 

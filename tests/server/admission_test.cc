@@ -340,7 +340,7 @@ TEST(TenantMetrics, ShowTheBusiestAndNoCounterFalls) {
     detail::Exposition out;
     metrics.collect(out);
     std::string text = std::move(out).to_text();
-    EXPECT_EQ(std::ranges::count(text, '{'), 2 * (detail::TenantMetrics::kMaxShown + 1));
+    EXPECT_EQ(std::ranges::count(text, '{'), 3 * (detail::TenantMetrics::kMaxShown + 1));
     return text;
   };
   EXPECT_THAT(scrape("a", 1s), HasSubstr("cpu_seconds_total{tenant=\"a0\"} 2\n"));

@@ -1,8 +1,10 @@
 // This program counts calls of malloc, so it is apart from the other tests, and built without sanitizers.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstddef>
+#include <cstdlib>
 
 #include <gtest/gtest.h>
 
@@ -21,20 +23,26 @@ void note_allocation() {
 
 extern "C" {
 
-void* __libc_malloc(std::size_t size);
-void* __libc_realloc(void* memory, std::size_t size);
-
 void* malloc(std::size_t size) noexcept {
+  static const auto next = reinterpret_cast<decltype(&malloc)>(dlsym(RTLD_NEXT, "malloc"));
   note_allocation();
-  return __libc_malloc(size);
+  return next(size);
 }
 
 void* realloc(void* memory, std::size_t size) noexcept {
+  static const auto next = reinterpret_cast<decltype(&realloc)>(dlsym(RTLD_NEXT, "realloc"));
   note_allocation();
-  return __libc_realloc(memory, size);
+  return next(memory, size);
 }
 
 }  // extern "C"
+
+// jemalloc's own do not call malloc.
+// NOLINTBEGIN(cppcoreguidelines-no-malloc)
+void* operator new(std::size_t size) { return std::malloc(size); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+// NOLINTEND(cppcoreguidelines-no-malloc)
 
 namespace weft::http {
 namespace {

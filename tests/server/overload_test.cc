@@ -1,6 +1,7 @@
 // Who is turned away, and when.
 #include <gtest/gtest.h>
 
+#include "runtime/base/clock.h"
 #include "server/message/min_rate_deadline.h"
 #include "tests/server/test_server.h"
 
@@ -9,13 +10,20 @@ namespace {
 
 TEST(MinRateDeadline, ABodyBelowTheLeastRateRunsOutOfTime) {
   const http::ServerOptions options{.body_timeout = 10s, .min_body_rate = 100};
-  const TimePoint start{1h};
+  TimePoint time{1h};
+  use_virtual_time(&time);
   MinRateDeadline pace{options};
-  pace.note(4s, 100);
-  pace.note(4s, 100);
-  EXPECT_EQ(pace.deadline(start), start + 4s);
-  pace.note(1s, 1'000'000);  // It catches up, but can save nothing for later.
-  EXPECT_EQ(pace.deadline(start), start + 10s);
+  const auto receive = [&](std::size_t bytes, Duration after) {
+    pace.begin_wait();
+    time += after;
+    pace.end_wait(bytes);
+  };
+  receive(100, 4s);
+  receive(100, 4s);
+  EXPECT_EQ(pace.begin_wait(), time + 4s);
+  receive(1'000'000, 1s);  // It catches up, but can save nothing for later.
+  EXPECT_EQ(pace.begin_wait(), time + 10s);
+  use_virtual_time(nullptr);
 }
 
 TEST(Overload, WaitingBehindOnesOwnPipelinedRequestsIsNoQueue) {

@@ -7,8 +7,6 @@
 
 #include <weft/weft.h>
 
-#include "server/message/spare_buffers.h"
-
 namespace weft::detail {
 namespace {
 
@@ -34,22 +32,6 @@ TEST(Pool, KeepsOnlyAsManyAsWereWantedSinceTheLastSweep) {
     pool.sweep();
     EXPECT_EQ(alive(), 0);
     EXPECT_EQ(pool.take(), nullptr);
-  });
-}
-
-TEST(SpareBuffers, LendTheirRoomButNotTheirBytes) {
-  weft::run({.procs = 1}, [] {
-    SpareBuffers spares;
-    Buffer first;
-    first.append(std::string(1 << 20, 'x'));
-    spares.take_from(first);
-    EXPECT_EQ(first.capacity(), 0);
-
-    Buffer second;
-    second.append("mine");
-    spares.enlarge(second);
-    EXPECT_EQ(second.view(), "mine");
-    EXPECT_GE(second.capacity(), 1 << 20);
   });
 }
 

@@ -33,7 +33,7 @@ def thread_memory(bench: Bench, calls: int = 500) -> Result:
                 wait_until(lambda: usage.threads() >= calls, "a thread for each call")
             each, threads = (usage.resident_bytes() - before) / 1024 / calls, usage.threads()
         recovery = await_recovery(instance)
-    targets = [at_most(32, "KiB per blocked call", each), at_least(calls, "the number of threads", threads)]
+    targets = [at_most(40, "KiB per blocked call", each), at_least(calls, "the number of threads", threads)]
     return with_recovery(Result({_THREADS: threads, _EACH: each}, targets), recovery)
 
 

@@ -2,6 +2,7 @@
 
 from . import (
     drawn,
+    drawn_memory,
     idle,
     isolation,
     million,
@@ -36,6 +37,7 @@ SCENARIOS = {
     "pressure-v2": pressure.GUEST_SCENARIO,
     "fairness": pressure.FAIRNESS_SCENARIO,
     "random": drawn.SCENARIO,
+    "random-memory": drawn_memory.SCENARIO,
     "million": million.SCENARIO,
     "soak": soak.SCENARIO,
 }

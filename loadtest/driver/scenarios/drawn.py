@@ -8,8 +8,9 @@ from ..arrivals import REFUSED, SERVED, Stream, offer
 from ..bench import Bench, Plan, Scenario, require_descriptors
 from ..errors import BenchmarkError
 from ..limited import serving_under
-from ..report import Column, Table, progress
-from ..targets import Target, at_least, at_most
+from ..report import Column, Table
+from ..seeds import Verdict, check_seeds
+from ..targets import at_least, at_most
 
 # A short bound keeps a seed short. An overload of twice the capacity takes twice the bound to be noticed.
 _BOUND_SECONDS = 1.5
@@ -80,7 +81,7 @@ class Workload:
         return ", ".join(str(part) for part in parts if part)
 
 
-def _check(bench: Bench, workload: Workload, seconds: float) -> tuple[dict[Column, float], list[Target]]:
+def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
     main = workload.streams(seconds)
     # It is another tenant if there are any, and otherwise another route.
     target = "/demo/cpu?" if workload.tenants else "/demo/tenant?name=quiet&"
@@ -112,21 +113,7 @@ def _check(bench: Bench, workload: Workload, seconds: float) -> tuple[dict[Colum
 def run(bench: Bench, plan: Plan) -> Iterator[Table]:
     if plan.seconds <= _NOTICED_SECONDS:
         raise BenchmarkError(f"--seconds must be over {_NOTICED_SECONDS}")
-    first = plan.seed or random.randrange(1, 1_000_000)
-    table = Table("Drawn workloads", ["Seed", "Workload"], [_REFUSED, _USEFUL, _QUIET], name="seeds")
-    broken = []
-    for seed in range(first, first + plan.rounds):
-        workload = Workload.draw(seed)
-        figures, targets = _check(bench, workload, plan.seconds)
-        missed = [target for target in targets if not target.met]
-        progress(f"{'FAIL' if missed else 'ok  '} seed {seed}: {workload}")
-        table.record([str(seed), str(workload)], figures)
-        table.targets += missed
-        broken += [seed] * bool(missed)
-    table.targets.append(at_most(0, "the number of seeds that broke a promise", len(broken)))
-    if broken:
-        bench.fail(table.title, BenchmarkError(f"these seeds broke a promise: {broken}"))
-    yield table
+    yield check_seeds(bench, plan, [_REFUSED, _USEFUL, _QUIET], Workload.draw, _check)
 
 
 SCENARIO = Scenario(

@@ -32,7 +32,7 @@ _VISITORS = 6
 _WARM_UP_SHARE = 0.1
 _REPORT_SECONDS = 60
 _REST_SECONDS = 45  # Longer than spare threads and idle upstream connections are kept.
-_SPARE_MIB = 4
+_SPARE_MIB = 2
 _SPARE_THREADS = 2  # The main runtime and the admin listener's each keep one, once they have needed it.
 
 _RESIDENT = Column("resident_mib", "Resident, MiB", 1)

@@ -44,7 +44,11 @@ Reading Reading::take(Runtime& runtime, const http::Server& server) {
   settle_accounts(runtime);
   ServerStats stats = read_stats(server);
   reading.connections = stats.idle_connections + stats.active_connections;
-  for (ServerStats::Route& route : stats.routes) reading.routes.push_back(route_reading(route));
+  reading.memory = read_memory(runtime);
+  for (ServerStats::Route& route : stats.routes) {
+    reading.held_by_requests += route.account->memory;
+    reading.routes.push_back(route_reading(route));
+  }
   return reading;
 }
 

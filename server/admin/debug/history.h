@@ -35,6 +35,8 @@ struct Reading {
   SchedulerStats scheduler;
   std::vector<ProcessorStats> processors;
   std::uint64_t connections = 0;
+  MemoryStats memory;
+  Bytes held_by_requests = 0;
   /// The same ones, in the same order, in each Reading of a server.
   std::vector<Route> routes;
   /// What the busiest and the most refused have used since the History's previous Reading. Not totals, since

@@ -46,6 +46,19 @@ void serve_cpu_profile(http::Request& request, http::Response& response) {
   send_pprof(std::move(writer), "cpu", response);
 }
 
+// The route is also the outermost frame, so that every view of pprof shows it.
+void serve_heap_profile(http::Request& request, http::Response& response) {
+  require_known_parameters(request, {});
+  std::optional<HeapProfile> profile = read_heap_profile();
+  if (!profile) throw http::Error{501, "A heap profile needs jemalloc, with prof:true."};
+  PprofWriter writer{{{"inuse_objects", "count"}, {"inuse_space", "bytes"}}, profile->period, {}};
+  for (HeapProfile::Entry& entry : profile->entries) {
+    if (!entry.route.empty()) entry.stack.push_back({fmt::format("[route {}]", entry.route)});
+    writer.add(entry.stack, {entry.blocks, entry.bytes}, {{"route", entry.route}});
+  }
+  send_pprof(std::move(writer), "heap", response);
+}
+
 void mark_error_for_pprof(http::Request& request, http::Response& response, const http::Error&) {
   if (request.path().starts_with("/debug/pprof/")) response.header("X-Go-Pprof", "1");
 }

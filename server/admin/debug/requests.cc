@@ -88,7 +88,8 @@ RequestListing list_requests(Runtime& runtime, const http::Server& server, const
                          .tenant = ShortText<63>{state.tenant ? state.tenant->name() : ""},
                          .ended = kNever,
                          .duration = state.phases.total(),
-                         .phases = state.phases};
+                         .phases = state.phases,
+                         .peak_memory = state.peak_memory};
     record.id.advance(id);
     listing.requests.push_back({record, state.phase});
   }
@@ -128,6 +129,7 @@ Json request_json(const ListedRequest& listed) {
           {"duration_ms", rounded_milliseconds(record.duration)},
           {"phases_ms", std::move(phases)},
           {"tasks_cpu_ms", rounded_milliseconds(record.tasks_cpu)},
+          {"memory_bytes", record.peak_memory},
           {"longest_wait", std::move(longest_wait)}};
 }
 
@@ -154,6 +156,7 @@ std::string request_text(const ListedRequest& listed) {
   }
   if (record.tasks_cpu > Duration{})
     text += fmt::format("  its tasks used {:.1f} ms of CPU time\n", to_milliseconds(record.tasks_cpu));
+  if (record.peak_memory >= kKiB) text += fmt::format("  it held up to {} KiB\n", record.peak_memory / kKiB);
   if (const TimedWait& wait = record.longest_wait; wait.length > Duration{}) {
     text += fmt::format("  longest wait: {:.1f} ms of {} at {}\n", to_milliseconds(wait.length),
                         name_of(wait.phase), place_of_wait(wait.site, wait.stack));

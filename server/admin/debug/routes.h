@@ -20,6 +20,9 @@ void serve_requests(Runtime& runtime, const http::Server& server, http::Request&
 /// GET /debug/pprof/profile[?seconds=][&format=json]
 void serve_cpu_profile(http::Request& request, http::Response& response);
 
+/// GET /debug/pprof/heap
+void serve_heap_profile(http::Request& request, http::Response& response);
+
 /// GET /debug/pprof/fibers
 void serve_fiber_profile(Runtime& runtime, http::Request& request, http::Response& response);
 

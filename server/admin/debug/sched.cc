@@ -135,6 +135,11 @@ Json second_json(const Reading& before, const Reading& after, const RequestLog& 
           {"preemptions_per_second", rate(is.workers.preemptions - was.workers.preemptions)},
           {"handoffs_per_second", rate(is.workers.handoffs - was.workers.handoffs)},
           {"threads", is.workers.threads},
+          {"memory",
+           {{"used_bytes", after.memory.used},
+            {"limit_bytes", after.memory.limit},
+            {"held_by_requests_bytes", after.held_by_requests},
+            {"paused", after.memory.paused}}},
           {"fibers", fiber_states_json(is.fibers)},
           {"running", std::move(running)},
           {"busy", std::move(busy)}};

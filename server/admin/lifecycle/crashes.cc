@@ -1,6 +1,5 @@
 #include "server/admin/lifecycle/crashes.h"
 
-#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -35,11 +34,11 @@ std::atomic<Duration> time_to_hold{};
 std::atomic<TimePoint> last_heartbeat{};
 std::atomic<bool> is_drained{false};
 
-// mallinfo2 takes the lock of each of malloc's arenas, so it also stops if the crashed thread holds one.
+// A purge takes the allocator's main locks, so it also stops if the crashed thread holds one.
 void beat_for_ever() {
   const Shield shield;
   for (;; sleep_for(kHeartbeat)) {
-    mallinfo2();
+    allocator::purge();
     last_heartbeat = now();
   }
 }

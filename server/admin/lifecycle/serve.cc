@@ -6,6 +6,7 @@
 #include "runtime/ext/context.h"
 #include "server/admin/lifecycle/descriptor_limit.h"
 #include "server/admin/lifecycle/drain.h"
+#include "server/server_options.h"
 
 namespace weft::http {
 
@@ -20,7 +21,9 @@ void serve(std::string_view address, const Router& routes, const ServerOptions& 
   signals.start_counting();
   const auto server = runtime.run([&] { return std::make_unique<Server>(address, routes, options); });
   const auto on_start = [&] {
-    log::info("serving", {{"listen", server->address()}, {"procs", runtime.procs()}});
+    log::info("serving", {{"listen", server->address()},
+                          {"procs", runtime.procs()},
+                          {"memory_limit", detail::memory_limit_for(options)}});
   };
   detail::serve_and_drain(runtime, *server, signals,
                           {.on_start = on_start, .timeout = options.shutdown_timeout});

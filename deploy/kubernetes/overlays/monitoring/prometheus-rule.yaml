@@ -168,7 +168,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit."
-            action: Requests get 503 at 80%. Look for orphans and waiting fibers, or raise the limit.
+            action: See which route holds it in weft_http_memory_bytes, or else in /debug/pprof/heap.
 
         - alert: WeftCertificateExpiring
           expr: weft_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400

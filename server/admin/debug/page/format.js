@@ -8,6 +8,7 @@ export const sum = numbers => numbers.reduce((total, number) => total + number, 
 export const count = number => (number == null ? "–" : whole.format(number));
 export const compact = number => short.format(number);
 export const cpus = number => (number == null ? "–" : number.toFixed(2));
+export const mebibytes = number => (number == null ? "–" : `${whole.format(number)} MiB`);
 export const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export function duration(seconds) {

@@ -24,6 +24,7 @@ function shortages(seconds) {
   return [
     mean(isFull) > 0.5 && "Saturated",
     paced > 0.25 && `Paced ${count(100 * Math.min(paced, 1))}% of the time`,
+    mean(s => s.memory.paused > 0) > 0.5 && "Short of memory",
     mean(s => s.throttled_share) > 0.25 && "Throttled",
   ];
 }

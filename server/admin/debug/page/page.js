@@ -3,7 +3,7 @@
 import {MinuteChart} from "./charts.js";
 import {$, isUnavailable, showList, write} from "./dom.js";
 import {clearFlameGraph, showFlameGraph, showProfileAge} from "./flame.js";
-import {age, count, cpus, duration, plural, sum} from "./format.js";
+import {age, count, cpus, duration, mebibytes, plural, sum} from "./format.js";
 import {diagnose} from "./health.js";
 import {onSlowQueryChange, showSlowRequests, slowQuery} from "./slow.js";
 import {showTenants} from "./tenants.js";
@@ -16,7 +16,15 @@ const PROFILE_SECONDS = 3;
 const RESULT_SECONDS = 60;
 const GONE = "The server has gone.";
 // Where each experiment shows.
-const EFFECTS = {hogs: "#preemptions", tenants: "#tenants", blocking: "#threads", fibers: "#fibers", leak: "#fibers"};
+const EFFECTS = {
+  hogs: "#preemptions",
+  tenants: "#tenants",
+  blocking: "#threads",
+  fibers: "#fibers",
+  memory: "#memory",
+  leak: "#fibers",
+};
+const MIB = 2 ** 20;
 const STATE_HUES = {running: "green", runnable: "amber", blocked: "red", waiting: "blue", hibernating: "grey"};
 
 const charts = Object.entries({
@@ -72,6 +80,15 @@ const charts = Object.entries({
       {label: "Blocked", hue: "red", value: s => s.fibers.blocked},
     ],
   },
+  memory: {
+    format: mebibytes,
+    least: 4,
+    series: [
+      {label: "Used", hue: "blue", filled: true, value: s => s.memory.used_bytes / MIB},
+      {label: "Held by requests", hue: "violet", filled: true, value: s => s.memory.held_by_requests_bytes / MIB},
+    ],
+    mark: {label: "Requests paused", hue: "amber", optional: true, value: s => s.memory.paused || null},
+  },
 }).map(([id, options]) => new MinuteChart($(`#${id}`), options));
 
 function showFigure(id, figure, caption) {
@@ -94,6 +111,12 @@ function showFigures(sched) {
   showFigure("fibers", count(fibers), "alive");
   showFigure("preemptions", count(sched.preemptions), `preempted and ${count(sched.handoffs)} handed off, in all`);
   showFigure("threads", count(latest.threads), `for ${plural(sched.procs, "processor")}`);
+  if (latest.memory) {
+    const {used_bytes, limit_bytes, paused} = latest.memory;
+    showFigure("memory", mebibytes(used_bytes / MIB), `of ${mebibytes(limit_bytes / MIB)}`);
+    write($("#paused"), `${count(paused)} paused`);
+    $("#paused").hidden = paused === 0;
+  }
   write($("#orphans"), plural(sched.orphans, "orphan"));
   $("#orphans").hidden = sched.orphans === 0;
 }

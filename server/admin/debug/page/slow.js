@@ -14,6 +14,7 @@ const PHASES = {
   upstream: {hue: "blue", meaning: "Waiting for an http::Client call, or for another socket"},
   client: {hue: "cyan", meaning: "Waiting for the client to send or to read"},
   tasks: {hue: "olive", meaning: "Waiting for other fibers to finish"},
+  memory: {hue: "navy", meaning: "Paused for lack of memory"},
   other: {hue: "faint", meaning: "In any other wait, such as for a channel"},
 };
 const FIRST_ROWS = 8;

@@ -14,7 +14,7 @@
 
 namespace weft::detail {
 
-/// Reads the body, checks its Content-Type and depth, and charges the memory budget for parsing it.
+/// Reads the body, checks its Content-Type and depth, and that there is memory to parse it.
 std::string_view checked_json_body(http::Request& request, std::size_t max_depth);
 [[noreturn]] void throw_malformed_json(std::size_t byte);
 /// An empty path is the whole body.

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -65,7 +66,8 @@ class Request {
   /// Where a request's wall time has gone. It is in exactly one phase at a time.
   struct Timing {
     std::chrono::nanoseconds total() const noexcept {
-      return queued + cpu + preempted + paced + blocked + lock + sleep + upstream + client + tasks + other;
+      return queued + cpu + preempted + paced + blocked + lock + sleep + upstream + client + tasks + other +
+             memory;
     }
 
     std::chrono::nanoseconds queued{};     ///< Waiting to start, or ready to go on after a wait.
@@ -79,6 +81,7 @@ class Request {
     std::chrono::nanoseconds client{};     ///< Waiting for the client to send or to read.
     std::chrono::nanoseconds tasks{};      ///< Waiting for other fibers to finish.
     std::chrono::nanoseconds other{};      ///< Any other wait, such as for a channel.
+    std::chrono::nanoseconds memory{};     ///< Paused for lack of memory.
   };
 
   // These are in <weft/http/multipart.h>.
@@ -229,6 +232,14 @@ class Response {
   void html(std::string_view content);
   void json(std::string_view content);
   void body(std::string_view content);
+  /// Like `body`, but with no copy, so any number of slow clients can share one large body. The text must not
+  /// change until the response has been sent. Throws std::invalid_argument for a null pointer.
+  void shared_body(std::shared_ptr<const std::string> content);
+  /// Sends a regular file as the whole body, without loading it, and waits as `flush` does. Its extension
+  /// sets the Content-Type, unless one is already set. A GET or HEAD whose status is 200 gets ranges and
+  /// conditional requests too. Throws Error with 404 if there is no such file, or if the path has a ".."
+  /// segment.
+  void send_file(const std::string& path);
 
   // `write` and `flush` wait while the client is not reading. They throw Cancelled if the client has
   // disconnected or is too slow, or if the handler has already returned.

@@ -37,8 +37,9 @@ struct ServerOptions {
   /// Load shedding: no request gets 503 for CPU time until one of its tenant, method and route has waited
   /// this long to start. nullopt disables shedding. docs/limits.md has the details.
   std::optional<Duration> max_queue_time = std::chrono::seconds{5};
-  /// With this many bytes of memory in use, new requests get 503. The default is 80% of the cgroup's limit,
-  /// if there is one. UINT64_MAX means no limit.
+  /// A limit on the process's resident memory, besides that of the cgroup or the machine. Near any of them,
+  /// requests pause or get 503. UINT64_MAX turns that off. Of servers that share a Runtime, the lowest
+  /// applies.
   std::optional<std::uint64_t> max_memory{};
 
   /// The maximum size of the request line and headers. A larger request gets 414 or 431.

@@ -1,4 +1,4 @@
-"""A real CPU limit, in a cgroup that the test makes."""
+"""A real CPU or memory limit, in a cgroup that the test makes."""
 
 import sys
 from contextlib import ExitStack, contextmanager
@@ -8,7 +8,7 @@ from harness import SOURCE
 
 sys.path.insert(0, str(SOURCE / "loadtest"))
 
-from driver.cgroup import limited_to
+from driver.cgroup import limited_to, memory_limited_to
 from driver.errors import UnavailableError
 
 
@@ -25,6 +25,18 @@ def cgroup_of(cpus):
             if (path / name).exists():
                 (path / name).write_text(most)
         yield path
+
+
+@contextmanager
+def memory_cgroup_of(mebibytes):
+    """Skips the test where none can be made, and fails it if the kernel kills anything there."""
+    with ExitStack() as stack:
+        try:
+            cgroup = stack.enter_context(memory_limited_to(mebibytes << 20))
+        except UnavailableError as reason:
+            pytest.skip(str(reason))
+        yield cgroup.path
+        assert cgroup.oom_kills() == 0
 
 
 def inside(cgroup):

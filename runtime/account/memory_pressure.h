@@ -1,0 +1,115 @@
+#pragma once
+
+#include <atomic>
+#include <limits>
+#include <mutex>
+#include <optional>
+
+#include <weft/detail/list.h>
+#include <weft/detail/lock.h>
+
+#include "runtime/base/futex.h"
+#include "runtime/policy/memory_queue.h"
+
+namespace weft::detail {
+
+class ThreadHeap;
+
+/// How much memory a runtime has left. For any thread.
+///
+/// Reading the real usage takes system calls, so it is measured now and then. In between, threads report what
+/// they allocate and free, and ask for the next measurement when that has been much.
+class MemoryPressure {
+ public:
+  /// What one server wants. The lowest applies.
+  struct Limit : ListNode<Limit> {
+    /// On resident memory, besides the cgroup's limit. UINT64_MAX means that not even that one applies.
+    std::optional<std::uint64_t> resident;
+  };
+
+  /// Whether more than half of the limit is in use. Until then, no rule about memory applies.
+  bool is_tight() const noexcept { return free_for_jobs_.load(kRelaxed) < tight_below_.load(kRelaxed); }
+  Room room() const noexcept { return {free_.load(kRelaxed), margin()}; }
+  /// The same, less the stacks of the fibers that have yet to start.
+  Room room_for_jobs() const noexcept { return {free_for_jobs_.load(kRelaxed), margin()}; }
+  /// What is left before the kernel kills the process.
+  Bytes headroom() const noexcept { return headroom_.load(kRelaxed); }
+  Bytes margin() const noexcept { return margin_.load(kRelaxed); }
+  /// The lower of the cgroup's and the servers', or else the machine's memory.
+  Bytes limit() const noexcept { return limit_.load(kRelaxed); }
+  /// What counted against that at the last measurement.
+  Bytes used() const noexcept { return used_.load(kRelaxed); }
+
+  // These may be called in a signal handler.
+  /// Memory has been allocated, or freed if `change` is negative.
+  void note(Bytes change) noexcept;
+  /// Fibers have been made, whose stacks will take this much.
+  void note_spawned(Bytes stacks) noexcept;
+
+  /// Fibers are running, so the watcher must not doze.
+  void note_busy() noexcept {
+    if (activity.load(kRelaxed) != Activity::kBusy && activity.exchange(Activity::kBusy) == Activity::kDozing)
+      watcher.load()->set();
+  }
+
+  /// Whether so much has been allocated since the last measurement that another is due.
+  bool is_stale() const noexcept { return churn_.load(kRelaxed) > std::max(room().free, margin() / 2) / 4; }
+
+  // --- User code ---
+
+  /// It lasts until remove(). Both measure.
+  void add(Limit& limit) noexcept;
+  void remove(Limit& limit) noexcept;
+  /// Reads the limits again, and measures.
+  void follow_limits() noexcept;
+  /// While it is tight, the allocator first gives back its unused pages.
+  void measure() noexcept;
+  /// For after measure(): this many fibers have yet to start.
+  void set_unstarted(Bytes fibers) noexcept {
+    free_for_jobs_.store(room().free - fibers * kStackBytes, kRelaxed);
+  }
+
+  // --- Runtime code ---
+
+  void attach(ThreadHeap& thread) noexcept;
+  void detach(ThreadHeap& thread) noexcept;
+  /// The threads stay alive meanwhile.
+  template <class Visit, class Heap = ThreadHeap>
+  void for_each_thread(Visit visit) noexcept {
+    const std::scoped_lock guard{lock_};
+    for (Heap* each = threads_.front(); each; each = each->list_next) visit(*each);
+  }
+
+  /// It is set when the measurement goes stale. Null if nobody watches.
+  std::atomic<Event*> watcher{nullptr};
+  /// The watcher sets the last two.
+  enum class Activity : std::uint8_t { kBusy, kQuiet, kDozing };
+  std::atomic<Activity> activity{Activity::kBusy};
+  /// The large allocations of the present runs, which may not have been written to yet.
+  std::atomic<Bytes> unfilled{0};
+  /// What connections hold under permits.
+  std::atomic<Bytes> permitted{0};
+
+ private:
+  static constexpr Bytes kPlenty = std::numeric_limits<Bytes>::max() / 4;
+
+  void add_churn(Bytes amount) noexcept;
+  void read_gauge() noexcept;
+
+  alignas(64) std::atomic<Bytes> free_for_jobs_{kPlenty};
+  std::atomic<Bytes> tight_below_{0};
+  std::atomic<Bytes> free_{kPlenty};
+  std::atomic<Bytes> headroom_{kPlenty};
+  std::atomic<Bytes> margin_{0};
+  std::atomic<Bytes> churn_{0};
+
+  std::atomic<Bytes> limit_{kPlenty};
+  std::atomic<Bytes> used_{0};
+  std::atomic<Bytes> ceiling_{kPlenty};
+  std::atomic<Bytes> max_resident_{kPlenty};
+  Lock lock_;
+  List<Limit> limits_;
+  List<ThreadHeap> threads_;
+};
+
+}  // namespace weft::detail
