@@ -137,6 +137,6 @@ def test_pprof_names_a_leak_with_its_route_and_line(start):
         server.get("/leak?kib=1024")
     url = f"http://{HOST}:{server.admin_port}/debug/pprof/heap"
     top = output("go", "tool", "pprof", "-top", "-lines", "-unit=MB", url)
-    leaked = re.search(r"cum%\n *([\d.]+)MB .*::leak \S*hoarder\.cc:\d+", top)
+    leaked = re.search(r"cum%\n *([\d.]+)MB .* leak \S*hoarder\.cc:\d+", top)
     assert leaked and 100 < float(leaked[1]) < 400, top
     assert "[route /leak]" in top
