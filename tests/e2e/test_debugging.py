@@ -160,7 +160,8 @@ def test_a_trace_shows_a_hog_being_preempted_for_light_requests(hogged):
 def test_a_trace_shows_pacing(start):
     server = start("--demo", "--cpu-limit=0.02", "--shutdown-timeout=0s")
     server.expect_abandoned_fibers()
-    server.start_requests(1, f"/demo/cpu?ms={FOREVER}")
+    # Polling for the handler's start would use up this small limit, and so keep it from starting.
+    server.connect().send(f"/demo/cpu?ms={FOREVER}")
     wait_until(
         lambda: any(
             "pacing" in name for _, name in check_trace(server.admin("/debug/trace?seconds=0.2").text)
