@@ -62,12 +62,12 @@ struct Job {
   // For a managed job. It is off the CPU while none of its fibers is active. Most changes among many helpers
   // do not alter that, so these call `now()` only if they need it.
   template <class Now>
-  void note_active(Now now) noexcept {
+  void note_active(const Now& now) noexcept {
     runs_.fetch_add(1, kRelaxed);
     if (active_.fetch_add(1, kRelaxed) == 0) add_off_cpu(now().time_since_epoch());
   }
   template <class Now>
-  void note_inactive(Now now) noexcept {
+  void note_inactive(const Now& now) noexcept {
     if (active_.fetch_sub(1, kRelaxed) == 1) add_off_cpu(-now().time_since_epoch());
   }
   /// Its fibers have waited, but a thread of the blocking pool has worked for it for this long.
