@@ -36,7 +36,7 @@ inline constexpr Bytes kPeakGrain = 64 * kKiB;
 /// How far this thread's net() has risen, at most, since the last call. It takes no lock.
 Bytes take_peak() noexcept;
 
-// These two take each of the allocator's locks.
+// These two take the allocator's main locks.
 /// Gives all unused pages back to the kernel.
 void purge() noexcept;
 /// Gives back those that have been unused for a while.

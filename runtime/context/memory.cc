@@ -52,7 +52,7 @@ WaitEnd pass_gate(Fiber& self, Job& job, bool has_started, TimePoint since) noex
   if (job.is_managed()) job.note_active_elsewhere(now() - began);
   const RuntimeSection section;
   scheduler.memory_gate().leave(place);
-  // A helper may have been let on after its request had ended.
+  // A helper may have been resumed after its request had ended.
   if (!job.memory.group()) scheduler.memory_gate().end_promise(job.memory.promise);
   return place.verdict == Pause::Verdict::kRefused ? WaitEnd::kTimeout : end;
 }

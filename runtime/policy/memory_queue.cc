@@ -7,7 +7,7 @@ namespace {
 
 using Verdict = Pause::Verdict;
 
-// The second and third shares are for the jobs that are let on in order.
+// The second and third shares are for the jobs that are resumed in order.
 constexpr int kMaxShares = 3;
 // Enough to keep the processors busy, and few enough that all of them can finish.
 constexpr int kFew = 4;
@@ -94,7 +94,7 @@ Pause* MemoryQueue::overdue(SchedulingGroup& group, Room room, TimePoint now) co
   return line.overdue(now, must_shrink ? Duration{} : *any->max_wait);
 }
 
-// Only some are let on before any has run, so that those can correct a need that is too low.
+// Only some are resumed before any has run, so that those can correct a need that is too low.
 bool MemoryQueue::fits(const Pause& pause, Room room) const noexcept {
   const Bytes need = need_of(pause);
   if (pause.promise->bytes.load(kRelaxed) > 0) return is_exempt(pause, need, room);

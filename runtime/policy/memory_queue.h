@@ -7,8 +7,8 @@
 //      two take a third each, and a further one always finds some (Choudhury and Hahne's dynamic thresholds).
 //   2. In a group that is over its share, jobs that need more pause. So do those of all but light groups,
 //      once all together hold three shares.
-//   3. Paused jobs are let on oldest first, each with a Promise of its need, and the promises must fit in
-//      half of what is free. Only a few are let on while their need is a guess, or their group holds three
+//   3. Paused jobs are resumed oldest first, each with a Promise of its need, and the promises must fit in
+//      half of what is free. Only a few resume while their need is a guess, or their group holds three
 //      shares, or all together hold six.
 //   4. No new job starts in such a group. Those wait in a WaitingLine. If all of those would fill the memory
 //      themselves, the longest lines lose their oldest.
@@ -60,7 +60,7 @@ class MemoryQueue {
   /// few milliseconds while any is paused.
   Decision decide(Room room, TimePoint now) noexcept;
 
-  /// The job waits again, having grown by this much. If it has not grown since it was let on, the promise
+  /// The job waits again, having grown by this much. If it has not grown since it was resumed, the promise
   /// ends.
   void note_growth(Promise& promise, Bytes growth, TimePoint now) noexcept;
   /// Does nothing if there is none.

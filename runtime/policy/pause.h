@@ -13,9 +13,9 @@ namespace weft::detail {
 
 struct SchedulingGroup;
 
-/// A job that has been let on. It is not paused again for as long as this lasts.
+/// A job that has been resumed. It is not paused again for as long as this lasts.
 struct Promise : ListNode<Promise> {
-  /// What it is likely to take yet, and at least 1. Zero if there is no promise. Any thread may read it.
+  /// How much more it is likely to take, at least 1. Zero if there is no promise. Any thread may read it.
   std::atomic<Bytes> bytes{0};
   TimePoint expires{};
   /// The job has not waited since.

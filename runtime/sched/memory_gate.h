@@ -28,7 +28,7 @@ class MemoryGate {
   /// The verdict may come at once. The caller must leave() afterwards, whether it has come or not.
   void join(Place& place) noexcept;
   void leave(Place& place) noexcept;
-  // As MemoryQueue's. They also let others on, if those now fit.
+  // As MemoryQueue's. They also resume others, if those now fit.
   void note_growth(Promise& promise, Bytes growth) noexcept;
   void end_promise(Promise& promise) noexcept;
   /// Applies the rules that depend on time, or on how much is free.

@@ -77,7 +77,7 @@ class Server {
     decide();
   }
 
-  // All that are let on together are decided before any of them allocates.
+  // All that are resumed together are decided before any of them allocates.
   void decide() {
     for (std::vector<Request*> going;; going.clear()) {
       for (MemoryQueue::Decision next; (next = queue_.decide(room(), now_)).pause;) {
