@@ -24,7 +24,7 @@ target_compile_definitions(
 target_include_directories(weft_app SYSTEM PRIVATE ${WEFT_PROTOZERO_DIR})
 weft_build_quickly(weft_app)
 
-weft_executable(weft demo.cc main.cc)
-target_link_libraries(weft PRIVATE weft::app weft::cgroup weft::handlers)
+weft_executable(weft demo.cc experiments.cc main.cc)
+target_link_libraries(weft PRIVATE weft::app weft::cgroup weft::handlers Boost::context nlohmann_json::nlohmann_json)
 weft_optimise_program(weft weft_http weft_runtime weft_llhttp)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")

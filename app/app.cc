@@ -114,7 +114,7 @@ int main(int argc, const char* const* argv, const Program& program, const Experi
 }
 
 int main(int argc, const char* const* argv, const Program& program) {
-  return main(argc, argv, program, [](int) { return std::vector<detail::Experiment>{}; });
+  return main(argc, argv, program, nullptr);
 }
 
 int main(int argc, const char* const* argv, const http::Router& routes) {

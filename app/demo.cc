@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <string>
 
+#include "app/experiments.h"
 #include "runtime/cgroup/memory.h"
 
 namespace weft::app {
 namespace {
 
 using namespace std::chrono_literals;
-using detail::Experiment;
 
 /// Small requests beside an experiment show whether it harms them.
 Experiment::Load bystanders() { return {.target = "/plaintext", .clients = 2, .period = 5ms}; }
@@ -87,8 +87,10 @@ Experiment leak() {
 
 }  // namespace
 
-std::vector<Experiment> demo_experiments(int procs) {
-  return {hogs(procs), noisy_tenant(procs), blocking_calls(), many_fibers(), memory_hogs(), leak()};
+std::shared_ptr<detail::Buttons> demo_experiments(Runtime& runtime, std::string origin, int procs) {
+  return std::make_shared<Experiments>(
+      runtime, std::move(origin),
+      std::vector{hogs(procs), noisy_tenant(procs), blocking_calls(), many_fibers(), memory_hogs(), leak()});
 }
 
 }  // namespace weft::app

@@ -2,21 +2,24 @@
 #pragma once
 
 #include <functional>
-#include <vector>
+#include <memory>
+#include <string>
 
 #include <weft/app.h>
 
-#include "server/admin/debug/experiments.h"
+namespace weft::detail {
+class Buttons;
+}  // namespace weft::detail
 
 namespace weft::app {
 
-/// Called once the settings are read, with the number of processors.
-using ExperimentSource = std::function<std::vector<detail::Experiment>(int procs)>;
+/// Its arguments are the runtime for its clients, the main listener's URL, and the number of processors.
+using ExperimentSource = std::function<std::shared_ptr<detail::Buttons>(Runtime&, std::string, int)>;
 
 /// The public app::main, with experiments on its page.
 int main(int argc, const char* const* argv, const Program& program, const ExperimentSource& experiments);
 
 /// Those that use the /demo/* routes. It is part of the program, not of the library.
-std::vector<detail::Experiment> demo_experiments(int procs);
+std::shared_ptr<detail::Buttons> demo_experiments(Runtime& runtime, std::string origin, int procs);
 
 }  // namespace weft::app

@@ -91,7 +91,7 @@ int main(int argc, char** argv) {
     weft::http::Router trial;
     program.routes(trial);
   };
-  return weft::app::main(argc, argv, program, [&](int procs) {
-    return demo ? weft::app::demo_experiments(procs) : std::vector<weft::detail::Experiment>{};
+  return weft::app::main(argc, argv, program, [&](weft::Runtime& runtime, std::string origin, int procs) {
+    return demo ? weft::app::demo_experiments(runtime, std::move(origin), procs) : nullptr;
   });
 }

@@ -12,6 +12,7 @@
 #include "app/options.h"
 #include "app/sched_trace.h"
 #include "server/admin/admin_server.h"
+#include "server/admin/debug/buttons.h"
 #include "server/admin/lifecycle/descriptor_limit.h"
 #include "server/admin/lifecycle/drain.h"
 #include "server/otlp/exporter.h"
@@ -79,7 +80,11 @@ void serve(const Program& program, const ExperimentSource& experiments, const co
   signals.start_counting();
   server =
       runtime.run([&] { return std::make_unique<http::Server>(settings.listen, routes, settings.server); });
-  admin.watch(*server, !settings.server.tls_cert.empty(), experiments(runtime.procs()));
+  const std::string origin = (settings.server.tls_cert.empty() ? "http://" : "https://") + server->address();
+  std::shared_ptr<detail::Buttons> made =
+      experiments ? experiments(admin.own_runtime(), origin, runtime.procs()) : nullptr;
+  detail::Buttons* const buttons = made.get();
+  admin.watch(*server, std::move(made));
   readiness.start_serving();
 
   const auto on_start = [&] {
@@ -87,7 +92,7 @@ void serve(const Program& program, const ExperimentSource& experiments, const co
   };
   const auto announce = [&] {
     readiness.start_draining();
-    admin.stop_experiments();
+    if (buttons) buttons->stop();
   };
   detail::serve_and_drain(runtime, *server, signals,
                           {.on_start = on_start,

@@ -63,11 +63,6 @@ void Registry::add(const Description& description, std::vector<std::string>* var
           .current = [variable] { return Literal{*variable}; }});
 }
 
-void Registry::make_replaceable_except(std::span<const std::string_view> kept) {
-  for (Setting& setting : settings_)
-    setting.is_replaceable = std::ranges::count(kept, setting.description.name) == 0;
-}
-
 void Registry::set_default(std::string_view name, std::string_view value) {
   std::vector<std::string> names;
   for (Setting& setting : settings_) {
@@ -91,8 +86,6 @@ void Registry::insert(Setting setting) {
     throw std::invalid_argument{"The setting " + quote(name) +
                                 " needs a name of lower-case words and dashes, like 'max-body-size'."};
   }
-  std::erase_if(settings_,
-                [&](const Setting& each) { return each.is_replaceable && each.description.name == name; });
   if (std::ranges::count(kReservedNames, name) > 0 ||
       std::ranges::count(settings_, setting.flag(), &Setting::flag) > 0) {
     throw std::invalid_argument{"The flag " + setting.flag() +

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -44,8 +43,6 @@ struct Setting {
   std::function<void()> clear;
   std::function<Literal()> current;
   Literal default_value;
-  /// Whether a later setting of the same name takes its place.
-  bool is_replaceable = false;
 
   std::string flag() const;
   std::string variable() const;
@@ -77,10 +74,6 @@ class Registry {
   /// A list: a flag that may repeat, a variable with commas between the items, or an array.
   void add(const Description& description, std::vector<std::string>* variable,
            Syntax<std::string> item = text());
-
-  /// From now on, adding a setting with the name of an existing one replaces that one, whose variable then
-  /// keeps its value. Only the names in `kept` stay taken.
-  void make_replaceable_except(std::span<const std::string_view> kept);
 
   /// Gives a setting another value, which --help then shows as its default. Throws std::invalid_argument for
   /// an unknown name or a bad value.

@@ -1,6 +1,5 @@
 #include "config/settings.h"
 
-#include <array>
 #include <cstdint>
 #include <stdexcept>
 #include <utility>
@@ -15,26 +14,6 @@ namespace {
 constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kMiB = 1024 * kKiB;
 constexpr int kMaxThreads = 1'000'000;
-
-// No program can have a setting of one of these names, since the first release refused it. Any other name may
-// already be some program's own. So this list never grows.
-constexpr auto kNamesOfFirstRelease =
-    std::to_array<std::string_view>({"listen",           "admin-listen",
-                                     "debug-allow",      "tls-cert",
-                                     "tls-key",          "procs",
-                                     "cpu-limit",        "pacing",
-                                     "preemption",       "max-threads",
-                                     "blocking-threads", "stack-size",
-                                     "max-connections",  "max-connection-age",
-                                     "max-streams",      "max-queue-time",
-                                     "max-memory",       "min-body-rate",
-                                     "max-header-size",  "max-body-size",
-                                     "header-timeout",   "idle-timeout",
-                                     "body-timeout",     "write-timeout",
-                                     "request-timeout",  "shutdown-delay",
-                                     "shutdown-timeout", "log-level",
-                                     "log-format",       "access-log",
-                                     "schedtrace"});
 
 /// Declares settings under one heading.
 struct Group {
@@ -214,7 +193,6 @@ void declare(Registry& registry, Settings& settings) {
   declare_limits({registry, "Limits"}, settings);
   declare_timeouts({registry, "Timeouts"}, settings);
   declare_logging({registry, "Logging"}, settings);
-  registry.make_replaceable_except(kNamesOfFirstRelease);
 }
 
 std::vector<std::string> warnings_about(const Settings& settings) {

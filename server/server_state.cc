@@ -74,6 +74,7 @@ void ServerState::run() {
 
   acceptor_.close();
   environment_.draining = true;
+  environment_.drain.request_stop();
   environment_.context.end(Cause::kShutdown);
   // end() skips requests that have ended already, whose helpers may be waiting for a half-closed client.
   environment_.context.notify_all();
@@ -112,6 +113,7 @@ bool ServerState::drain() {
   const auto connections = [this](TimePoint until) { return wait_for_connections(until); };
 
   acceptor_.freeze_backlog();
+  environment_.drain.request_stop();
   environment_.context.notify_all();  // So that streams end. Those that hibernate are connections.
   if (wait_for(backlog, deadline) == WaitEnd::kInterrupted) return false;
   acceptor_.close();

@@ -29,14 +29,16 @@ void readmit_as_tenant(Fiber& self, Job& job, std::string_view name, TenantWeigh
 }  // namespace detail
 
 Tenant::Tenant(std::string_view name, const TenantOptions& options) {
-  const bool is_valid = options.weight >= 0.001 && options.weight <= 1e6;  // False for a NaN too.
+  const double given = options.weight.value_or(1);
+  const bool is_valid = given >= 0.001 && given <= 1e6;  // False for a NaN too.
   if (!is_valid) throw std::invalid_argument("a Tenant's weight must be from 0.001 to 1000000");
   detail::Fiber* const self = detail::Waiter::current().fiber();
   detail::RequestScope* const request = self && self->job ? self->scope->request() : nullptr;
   if (!request || name.empty()) return;
 
   detail::Job& job = *self->job;
-  const detail::TenantWeight weight{options.weight, detail::TenantWeight::kAlways};
+  const detail::TenantWeight weight{
+      given, options.weight ? detail::TenantWeight::kAlways : detail::TenantWeight::kIfNew};
   if (request->is_served_by(*self) && !std::exchange(job.flags.has_named_tenant, true) &&
       !job.flags.is_noted) {
     detail::readmit_as_tenant(*self, job, name, weight);

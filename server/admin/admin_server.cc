@@ -59,12 +59,12 @@ http::Router AdminServer::make_routes(const Readiness& readiness, const Options&
   add_page_routes(routes);
   routes.get("/debug/sched",
              [this, &readiness, program = options.program](http::Request&, http::Response& response) {
-               const auto& [server, history, experiments] = watched();
-               response.json(sched_json(program, subject_, server, history, experiments,
+               const auto& [server, history, buttons] = watched();
+               response.json(sched_json(program, subject_, server, history, *buttons,
                                         objections_of(subject_, readiness)));
              });
   routes.post("/debug/experiments/{name}", [this](http::Request& request, http::Response& response) {
-    watched().experiments.start(request.param("name"));
+    watched().buttons->start(request.param("name"));
     response.status(202).text("started\n");
   });
   routes.get("/debug/fibers", std::bind_front(serve_fibers, std::ref(runtime)));
@@ -102,10 +102,10 @@ AdminServer::~AdminServer() {
   }
 }
 
-void AdminServer::watch(const http::Server& server, bool speaks_tls, std::vector<Experiment> experiments) {
-  const std::string origin = (speaks_tls ? "https://" : "http://") + server.address();
+void AdminServer::watch(const http::Server& server, std::shared_ptr<Buttons> buttons) {
   // NOLINTNEXTLINE(modernize-make-unique): it would have to move the members.
-  watched_.reset(new Watched{server, {subject_, server}, {runtime_, origin, std::move(experiments)}});
+  watched_.reset(
+      new Watched{server, {subject_, server}, buttons ? std::move(buttons) : std::make_shared<Buttons>()});
   is_watching_ = true;
 }
 

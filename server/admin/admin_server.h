@@ -10,12 +10,13 @@
 #include <weft/http/server.h>
 #include <weft/runtime.h>
 
-#include "server/admin/debug/experiments.h"
 #include "server/admin/debug/guard.h"
 #include "server/admin/debug/history.h"
 #include "server/admin/readiness.h"
 
 namespace weft::detail {
+
+class Buttons;
 
 /// Serves /healthz, /readyz, /metrics and /debug/ for as long as it lives.
 ///
@@ -42,16 +43,15 @@ class AdminServer {
   const std::string& address() const noexcept { return address_; }
 
   /// Call it once, with a server that outlives this. Until then, the routes that report on it answer 503.
-  void watch(const http::Server& server, bool speaks_tls, std::vector<Experiment> experiments);
-
-  /// For the drain, which would otherwise wait for their requests.
-  void stop_experiments() { watched().experiments.stop(); }
+  /// `buttons` may be null.
+  void watch(const http::Server& server, std::shared_ptr<Buttons> buttons);
+  Runtime& own_runtime() noexcept { return runtime_; }
 
  private:
   struct Watched {
     const http::Server& server;
     History history;
-    Experiments experiments;
+    std::shared_ptr<Buttons> buttons;
   };
 
   http::Router make_routes(const Readiness& readiness, const Options& options);

@@ -59,6 +59,14 @@ ClientHeaders& ClientHeaders::remove(std::string_view name) noexcept {
   return *this;
 }
 
+std::optional<std::string_view> ClientHeaders::get(std::string_view name) const noexcept {
+  for (std::string_view rest = lines_; !rest.empty();) {
+    std::string_view line = detail::take_until(rest, '\n');
+    if (same_name(detail::take_until(line, ':'), name)) return line.substr(1, line.size() - 2);
+  }
+  return std::nullopt;
+}
+
 void ClientHeaders::add_all(std::span<const Header> headers) {
   std::size_t size = 0;
   for (const auto& [name, value] : headers) size += name.size() + value.size() + 4;

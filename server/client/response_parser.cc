@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/client/failure.h"
-#include "server/http1/length_tabs.h"
+#include "server/client/length_tabs.h"
 #include "server/http1/persistence.h"
 #include "server/message/syntax.h"
 

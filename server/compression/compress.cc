@@ -104,7 +104,7 @@ Middleware compress(const CompressOptions& options) {
   return [options](Request& request, Response& response, const Handler& next) {
     detail::Exchange& exchange = detail::Exchange::of(request);
     // With both --compress and a program's own middleware, the outer one does the work.
-    if (!response.started() && !std::exchange(exchange.may_compress, true))
+    if (!response.started() && !std::exchange(exchange.reply.may_compress, true))
       exchange.add_filter(std::make_unique<detail::CompressionFilter>(exchange, options.min_size));
     next(request, response);
   };

@@ -118,7 +118,7 @@ class FileServer {
 
  private:
   void respond(Exchange& exchange, const std::string& path, FileBody file, const struct stat& status) const {
-    if (exchange.may_compress && respond_with_precompressed(exchange, root_, path, status)) return;
+    if (exchange.reply.may_compress && respond_with_precompressed(exchange, root_, path, status)) return;
     respond_with_file(exchange, file, status, media_type_of(path));
   }
 
@@ -130,10 +130,6 @@ class FileServer {
 }  // namespace weft::detail
 
 namespace weft::http {
-
-void add_files(Router& routes, std::string_view prefix, std::string_view directory) {
-  add_files(routes, prefix, directory, {});
-}
 
 void add_files(Router& routes, std::string_view prefix, std::string_view directory,
                const FileOptions& options) {

@@ -79,24 +79,9 @@ std::string json_element_path(std::string_view path, std::size_t index) {
   return std::string{path} + "[" + std::to_string(index) + "]";
 }
 
-std::string_view missing_json_key(std::string_view error) noexcept {
-  constexpr std::string_view kBefore = "key '";
-  const std::size_t start = error.find(kBefore);
-  const std::size_t end = error.rfind("' not found");
-  if (start == std::string_view::npos || end == std::string_view::npos) return {};
-  return error.substr(start + kBefore.size(), end - start - kBefore.size());
-}
-
-std::string json_complaint(std::string_view error) {
-  const auto says = [error](std::string_view words) { return error.find(words) != std::string_view::npos; };
-  if (says("type must be number")) return "must be a number";
-  if (says("type must be string")) return "must be a string";
-  if (says("type must be boolean")) return "must be true or false";
-  if (says("type must be array")) return "must be an array";
-  if (says("type must be object") || says("cannot use value()")) return "must be an object";
-  if (says("cannot use at()")) return "has the wrong type: it must hold other fields";
-  if (says("is out of range")) return "has too few elements";
-  return "is not valid";
+void throw_unconvertible_json(std::string_view error) {
+  // Without its prefix, such as "[json.exception.type_error.302] ".
+  throw http::Error{422, "The body does not fit: " + as_utf8(error.substr(error.find(' ') + 1, 200)) + "."};
 }
 
 }  // namespace weft::detail

@@ -42,7 +42,7 @@ Http1Exchange::Next Http1Exchange::serve_requests() {
       case Reader::Head::kReady:
         break;
       case Reader::Head::kRefused:
-        refusal = reader_.refusal();
+        progress.refusal = reader_.refusal();
         break;
       case Reader::Head::kNone:
         writer_.flush();
@@ -51,7 +51,7 @@ Http1Exchange::Next Http1Exchange::serve_requests() {
         return close();
     }
     pipeline_.serve(*this);
-    connection_->end_request(ended);
+    connection_->end_request(progress.ended);
     if (!goes_on_ || !(reader_.is_body_done() || skip_body())) return close();
     if (!join_helpers()) return Next::kReplace;
     yield_if_slice_is_over();
@@ -65,8 +65,8 @@ Reader::Head Http1Exchange::read_head() {
   if (result == Reader::Head::kNone || result == Reader::Head::kClosed) return result;
 
   const Socket& socket = transport().socket();
-  if (!was_buffered) arrived = std::max(socket.last_input(), connection_->idle_since());
-  queued_since = std::max(arrived, connection_->idle_since());
+  if (!was_buffered) progress.arrived = std::max(socket.last_input(), connection_->idle_since());
+  progress.queued_since = std::max(progress.arrived, connection_->idle_since());
   const TimePoint connected_at = connection_->begin_request();
   if (result != Reader::Head::kPartial) return result;
 
@@ -74,8 +74,8 @@ Reader::Head Http1Exchange::read_head() {
   const Connection::Evictable evictable{*connection_};
   const TimePoint start = connected_at == kNever ? now() : connected_at;
   result = reader_.await_head(transport(), later(start, environment.options.header_timeout));
-  arrived = std::max(socket.last_input(), arrived);
-  queued_since = std::max(arrived, queued_since);
+  progress.arrived = std::max(socket.last_input(), progress.arrived);
+  progress.queued_since = std::max(progress.arrived, progress.queued_since);
   return result == Reader::Head::kRefused && evictable.was_evicted() ? Reader::Head::kClosed : result;
 }
 
@@ -124,10 +124,11 @@ void Http1Exchange::answer_for_handler(Refusal failure) noexcept {
 
 std::optional<int> Http1Exchange::send_reply() noexcept {
   goes_on_ = false;
-  if (reader_.refusal() && !refusal) body_failure = reader_.refusal();
+  if (reader_.refusal() && !progress.refusal) progress.body_failure = reader_.refusal();
   if (own_status_ != 0) return own_status_;
   if (has_switched_) return reply.status;
-  if (outcome != Outcome::kAnswered) return outcome == Outcome::kBroken ? reply.status : kClientGoneStatus;
+  if (progress.outcome != Outcome::kAnswered)
+    return progress.outcome == Outcome::kBroken ? reply.status : kClientGoneStatus;
 
   const bool can_go_on = can_find_next_request();
   const bool is_next_here =
@@ -139,20 +140,21 @@ std::optional<int> Http1Exchange::send_reply() noexcept {
                    .may_keep_alive = can_go_on && may_keep_alive(),
                    .may_wait = is_next_here});
   } catch (const std::bad_alloc&) {
-    outcome = Outcome::kBroken;
+    progress.outcome = Outcome::kBroken;
     return kOutOfMemory.status;
   }
   goes_on_ = can_go_on && writer_.keeps_alive() && writer_.error() == 0;
-  return writer_.error() == 0 || refusal ? reply.status : kClientGoneStatus;
+  return writer_.error() == 0 || progress.refusal ? reply.status : kClientGoneStatus;
 }
 
 bool Http1Exchange::may_keep_alive() const noexcept {
-  return !environment.is_draining() && !connection_->is_too_old(arrived);
+  return !environment.is_draining() && !connection_->is_too_old(progress.arrived);
 }
 
 bool Http1Exchange::can_find_next_request() const noexcept {
   // A client that is refused only for now keeps its connection, because making another would add to the load.
-  if (refusal) return refusal.status == 503 && !reader_.refusal() && head.content_length == 0;
+  if (progress.refusal)
+    return progress.refusal.status == 503 && !reader_.refusal() && head.content_length == 0;
   // A client that was never told to continue may or may not send its body.
   return !owes_continue_.load(std::memory_order_relaxed) && reader_.can_skip_body();
 }
@@ -160,7 +162,7 @@ bool Http1Exchange::can_find_next_request() const noexcept {
 // Without a successor, the other protocol has already closed in its own way.
 Http1Exchange::Next Http1Exchange::leave_http() {
   std::unique_ptr<Successor> successor = std::move(successor_);
-  const bool goes_on = successor && outcome == Outcome::kAnswered &&
+  const bool goes_on = successor && progress.outcome == Outcome::kAnswered &&
                        connection_->hand_over(std::move(successor), reader_.unread());
   return goes_on ? Next::kIdle : Next::kClose;
 }
@@ -170,11 +172,11 @@ Http1Exchange::Next Http1Exchange::close() {
   writer_.flush();
   const int error = writer_.error();
   if (error == ETIMEDOUT) environment.refusals.count(RefusalCause::kSlowReader);
-  if ((outcome != Outcome::kAnswered && reply.started) || error == ETIMEDOUT) {
+  if ((progress.outcome != Outcome::kAnswered && reply.started) || error == ETIMEDOUT) {
     // Framing shows the client that the response is incomplete. Without any, only a reset does.
     if (head.version.ends_with('0') || error != 0) transport().reset_on_close();
   } else if (error == 0 || own_status_ != 0) {
-    const bool more_may_come = refusal || reply.status >= 400 || !reader_.is_body_done() ||
+    const bool more_may_come = progress.refusal || reply.status >= 400 || !reader_.is_body_done() ||
                                !reader_.unread().empty() ||
                                (route && (head.keep_alive || transport().has_input()));
     if (more_may_come) connection_->linger();
@@ -220,7 +222,7 @@ bool Http1Exchange::write_file(int file, std::uint64_t offset, std::uint64_t siz
   return true;
 }
 
-std::optional<Upgraded> Http1Exchange::switch_protocols() {
+Upgraded Http1Exchange::switch_protocols() {
   const IoGate::Guard guard = gate.enter_to_write();
   throw_if_unwritable();
   reply.clear_content();
@@ -232,10 +234,10 @@ std::optional<Upgraded> Http1Exchange::switch_protocols() {
   writer_.write(head, reply, {.has_head = true, .is_last = true});
   if (writer_.error() != 0) throw Cancelled{Cause::kClientGone};
   writer_.detach();
-  return Upgraded{transport(), reader_.unread()};
+  return {transport(), reader_.unread()};
 }
 
-void Http1Exchange::hand_over(std::unique_ptr<Successor> successor) {
+void Http1Exchange::hand_over(std::unique_ptr<Successor>&& successor) {
   const IoGate::Guard guard = gate.enter_to_write();
   has_switched_ = true;
   successor_ = std::move(successor);

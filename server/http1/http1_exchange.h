@@ -34,12 +34,8 @@ class Http1Exchange final : public Exchange, public ListNode<Http1Exchange> {
   /// Takes the input that `earlier` has read but not served.
   void continue_from(const Http1Exchange& earlier) {
     reader_.adopt(earlier.reader_.unread());
-    arrived = earlier.arrived;
+    progress.arrived = earlier.progress.arrived;
   }
-
-  /// For the handler, after the response's head. If the handler then returns normally, `successor` gets the
-  /// connection, and nothing more of the response is sent. Throws as send_part() does.
-  void hand_over(std::unique_ptr<Successor> successor);
 
   /// As Buffer's.
   void recycle() noexcept;
@@ -56,7 +52,9 @@ class Http1Exchange final : public Exchange, public ListNode<Http1Exchange> {
   void write_part(bool is_first, std::string_view more) override;
   void write_interim(const InterimResponse& interim) override;
   bool write_file(int file, std::uint64_t offset, std::uint64_t size) override;
-  std::optional<Upgraded> switch_protocols() override;
+  Upgraded switch_protocols() override;
+  bool can_hand_over() const noexcept override { return !head.version.ends_with('0'); }
+  void hand_over(std::unique_ptr<Successor>&& successor) override;
   bool is_secure() const noexcept override { return is_secure_; }
   SocketAddress peer() const noexcept override { return peer_; }
   SocketAddress local() const noexcept override;

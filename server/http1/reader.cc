@@ -56,7 +56,7 @@ Reader::Head Reader::parse_head() {
   while (unread().starts_with('\r') || unread().starts_with('\n')) ++position_;
   if (unread().empty()) return Head::kNone;
   const std::string_view input = unread().substr(0, options_.max_header_size);
-  switch (parser_.parse({buffer_.data() + position_, input.size()})) {
+  switch (parser_.parse(input)) {
     case RequestParser::State::kIncomplete:
       if (input.size() < options_.max_header_size) return Head::kPartial;
       refusal_ = RequestParser::too_large(input);

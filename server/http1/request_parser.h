@@ -1,32 +1,30 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
-#include <string>
 #include <string_view>
-
-#include <llhttp.h>
 
 #include "server/message/request_head.h"
 #include "server/message/status.h"
 
 namespace weft::detail {
 
-/// Parses the head of a request with llhttp, and refuses what that lets through but RFC 9112 does not.
+/// Parses the head of a request (RFC 9112), a line at a time.
+///
+/// Parsers that disagree on where a line or a body ends can be made to see different requests. So this one is
+/// strict: each line ends in CRLF, none is folded, and a body has one framing.
 class RequestParser {
  public:
   enum class State { kIncomplete, kComplete, kRefused };
 
-  explicit RequestParser(RequestHead& head) noexcept;
+  explicit RequestParser(RequestHead& head) noexcept : head_(head) {}
   RequestParser(const RequestParser&) = delete;
   RequestParser& operator=(const RequestParser&) = delete;
 
   /// For a new request, or for the same one if its bytes have moved.
   void restart() noexcept;
 
-  /// `input` starts with the head, and has all that was given before. Tabs after a Content-Length
-  /// become spaces, and the rest is left as it was.
-  State parse(std::span<char> input);
+  /// `input` starts with the head, and has all that was given before. How it was split changes nothing.
+  State parse(std::string_view input);
 
   /// Valid once the head is complete.
   std::size_t head_size() const noexcept { return parsed_; }
@@ -36,27 +34,18 @@ class RequestParser {
   static Refusal too_large(std::string_view input) noexcept;
 
  private:
-  static int on_target(llhttp_t* parser, const char* data, std::size_t size) noexcept;
-  static int on_name(llhttp_t* parser, const char* data, std::size_t size) noexcept;
-  static int on_value(llhttp_t* parser, const char* data, std::size_t size) noexcept;
-  static const llhttp_settings_t& settings() noexcept;
-
-  void rewind() noexcept;
-  bool stand_in_for_method(llhttp_errno_t error, std::string_view input) noexcept;
-  llhttp_errno_t execute(std::span<char> input);
   State refuse(Refusal refusal) noexcept;
-  Refusal explain(llhttp_errno_t error, std::string_view input);
-  Refusal check_request_line(std::string_view text);
-  Refusal check_fields(std::string_view text);
-  Refusal check_framing(std::string_view codings, int coding_fields) noexcept;
+  State refuse_request_line(std::string_view start) noexcept;
+  bool take_request_line(std::string_view line) noexcept;
+  bool take_field(std::string_view line);
+  Refusal check_request_line();
+  Refusal check_fields();
 
   RequestHead& head_;
-  llhttp_t parser_;
-  std::size_t parsed_ = 0;
-  std::size_t unknown_method_size_ = 0;
+  std::size_t parsed_ = 0;   // Whole lines.
+  std::size_t scanned_ = 0;  // Bytes that are known to end no line.
   std::string_view target_;
   Refusal refusal_;
-  std::string scratch_;
 };
 
 }  // namespace weft::detail

@@ -209,9 +209,10 @@ struct Codec::Callbacks {
     Stream& stream = *static_cast<Stream*>(source->ptr);
     const StreamState& state = stream.state;
     const std::size_t size = state.unsent.size();
-    if (size == 0 && !state.is_last) return NGHTTP2_ERR_DEFERRED;
+    const bool is_last = state.response == StreamState::Response::kEnding;
+    if (size == 0 && !is_last) return NGHTTP2_ERR_DEFERRED;
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
-    if (size <= room && state.is_last) {
+    if (size <= room && is_last) {
       *flags |= NGHTTP2_DATA_FLAG_EOF;
       if (state.trailers) {
         *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;

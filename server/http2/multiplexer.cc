@@ -8,6 +8,8 @@
 namespace weft::detail::http2 {
 namespace {
 
+using Request = StreamState::Request;
+using Response = StreamState::Response;
 using Stage = StreamState::Stage;
 
 // A stream begins with the protocol's window of 64 KiB, which is too little for a long round trip. A few
@@ -44,23 +46,22 @@ void for_each_stream(const List<Stream>& streams, Visit visit) {
 }
 
 bool has_output(const StreamState& state) noexcept {
-  return state.unsent.size() > 0 || (state.is_last && !state.is_complete);
+  return state.unsent.size() > 0 || state.response == Response::kEnding;
 }
 
 // curl 8.14 fails a transfer whose upload it finishes after a successful response has ended. So the end of
 // that response waits a moment for an upload that is sure to finish by itself.
 bool should_outlast_upload(const Stream& stream) noexcept {
   const StreamState& state = stream.state;
-  return !state.has_request_ended && !state.owes_continue && state.inflow == Inflow::kOpen &&
-         stream.reply.status < 300 && stream.head.content_length.value_or(UINT64_MAX) <= kMaxDropped;
+  return state.request == Request::kSending && state.inflow == Inflow::kOpen && stream.reply.status < 300 &&
+         stream.head.content_length.value_or(UINT64_MAX) <= kMaxDropped;
 }
 
 int status_to_count(const Stream& stream) noexcept {
   const StreamState& state = stream.state;
   if (state.own_status != 0) return state.own_status;
   if (state.stage != Stage::kAnswered) return kClientGoneStatus;
-  const bool is_known =
-      state.is_complete || state.lacks_only_end || stream.outcome == Exchange::Outcome::kBroken;
+  const bool is_known = state.response == Response::kEnded || stream.progress.outcome == Outcome::kBroken;
   return is_known ? stream.reply.status : kClientGoneStatus;
 }
 
@@ -108,7 +109,7 @@ Stream* Multiplexer::on_open(std::int32_t id, bool has_body) {
   }
   stream.state.id = id;
   stream.state.opened = now_;
-  stream.arrived = arrived_;
+  stream.progress.arrived = arrived_;
   streams_.push_back(stream);
   extend_deadline(stream, options_.header_timeout);
   was_used_ = true;
@@ -118,11 +119,11 @@ Stream* Multiplexer::on_open(std::int32_t id, bool has_body) {
 void Multiplexer::on_head(Stream& stream, bool has_body) {
   StreamState& state = stream.state;
   if (state.is_cut) return;
-  stream.refusal = stream.fields.finish(stream.head, has_body);
+  stream.progress.refusal = stream.fields.finish(stream.head, has_body);
   stream.head_permit.resize(stream.fields.capacity());
-  stream.arrived = arrived_;
+  stream.progress.arrived = arrived_;
   state.is_head_request = stream.head.method == "HEAD";
-  state.owes_continue = has_body && stream.head.expects_continue;
+  if (has_body && stream.head.expects_continue) state.request = Request::kAwaitingContinue;
   state.due = kNever;
   state.stage = Stage::kWaiting;
   streams_.remove(stream);
@@ -155,8 +156,7 @@ void Multiplexer::on_data_frame_end(std::size_t frame_size, std::size_t body_siz
 }
 
 void Multiplexer::on_request_end(Stream& stream) {
-  stream.state.has_request_ended = true;
-  stream.state.owes_continue = false;
+  stream.state.request = Request::kEnded;
   if (stream.state.inflow == Inflow::kOpen) stream.state.inflow = Inflow::kEnded;
   feed(stream);
   end_held_response(stream);
@@ -183,7 +183,7 @@ void Multiplexer::launch() {
   while (!waiting_.empty() && running_ < options_.max_streams) {
     Stream& stream = *waiting_.front();
     // Waiting behind the client's own resets is no sign that the server is overloaded.
-    if (was_full_) stream.arrived = now_;
+    if (was_full_) stream.progress.arrived = now_;
     stream.launch(mailbox_, home_, addresses_);
     stream.state.stage = Stage::kRunning;
     ++running_;
@@ -200,7 +200,8 @@ void Multiplexer::read_mail(ResponseFields& fields) {
     auto& stream = static_cast<Stream&>(*message.sender);
     StreamState& state = stream.state;
     if ((message.commands & kCrashed) != 0 && !state.is_cut)
-      state.has_started ? reset(stream, NGHTTP2_INTERNAL_ERROR) : answer_for(stream, kHandlerFailed, fields);
+      state.has_started() ? reset(stream, NGHTTP2_INTERNAL_ERROR)
+                          : answer_for(stream, kHandlerFailed, fields);
     if ((message.commands & kDone) != 0) {
       note_done(stream);
       finish(stream, fields);
@@ -220,7 +221,9 @@ void Multiplexer::read_mail(ResponseFields& fields) {
 
 void Multiplexer::send_continue(Stream& stream, ResponseFields& fields) {
   StreamState& state = stream.state;
-  if (!std::exchange(state.owes_continue, false) || state.has_started || state.is_cut) return;
+  if (state.request != Request::kAwaitingContinue) return;
+  state.request = Request::kSending;
+  if (state.has_started() || state.is_cut) return;
   ++state.heads_unsent;
   codec_->send_interim(stream, fields.of_continue());
 }
@@ -233,7 +236,7 @@ void Multiplexer::write(Stream& stream, ResponseFields& fields) {
     ++state.heads_unsent;
     return codec_->send_interim(stream, fields.of(*interim));
   }
-  if (!state.has_started) {
+  if (!state.has_started()) {
     // The handler may yet read the body, and no interim response can follow this one.
     if (stream.reply.status < 300) send_continue(stream, fields);
     start_response(stream, fields.of(stream.reply, false, state.is_head_request), !state.is_head_request);
@@ -246,14 +249,14 @@ void Multiplexer::finish(Stream& stream, ResponseFields& fields) {
   StreamState& state = stream.state;
   const ResponseState& reply = stream.reply;
   wants_close_ |= reply.wants_close;
-  if (state.is_cut || state.is_complete) return;
-  if (stream.outcome != Exchange::Outcome::kAnswered)
+  if (state.is_cut || state.response == Response::kEnded) return;
+  if (stream.progress.outcome != Outcome::kAnswered)
     return reset(stream,
-                 stream.outcome == Exchange::Outcome::kBroken ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
+                 stream.progress.outcome == Outcome::kBroken ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
 
   const bool allows_body = !state.is_head_request && status_allows_body(reply.status);
   const std::string_view content = allows_body ? reply.content() : std::string_view{};
-  const bool was_started = state.has_started;
+  const bool was_started = state.has_started();
   const bool stays_open = should_outlast_upload(stream);
   if (allows_body && !reply.trailers.empty()) state.trailers = &reply.trailers;
   const bool has_data = stays_open || !content.empty() || state.trailers;
@@ -286,7 +289,7 @@ void Multiplexer::answer_for(Stream& stream, Refusal refusal, ResponseFields& fi
 }
 
 void Multiplexer::start_response(Stream& stream, std::span<const nghttp2_nv> head, bool has_body) {
-  stream.state.has_started = true;
+  stream.state.response = Response::kSending;
   ++stream.state.heads_unsent;
   codec_->respond(stream, head, has_body);
 }
@@ -294,7 +297,7 @@ void Multiplexer::start_response(Stream& stream, std::span<const nghttp2_nv> hea
 void Multiplexer::queue(Stream& stream, Part part, bool is_last) {
   StreamState& state = stream.state;
   state.unsent = part;
-  state.is_last = is_last;
+  if (is_last) state.response = Response::kEnding;
   if (!has_output(state)) return;
   extend_deadline(stream, options_.write_timeout);
   if (part.size() > kOneFrame && !std::exchange(state.is_interleaved, true)) codec_->interleave(stream);
@@ -325,10 +328,10 @@ void Multiplexer::release_writer_if_done(Stream& stream) noexcept {
 }
 
 void Multiplexer::on_response_end(Stream& stream) {
-  stream.state.is_complete = true;
+  stream.state.response = Response::kEnded;
   stream.state.due = kNever;
   guard_.credit_response();
-  if (!stream.state.has_request_ended) leave_rest_of_request(stream);
+  if (stream.state.request != Request::kEnded) leave_rest_of_request(stream);
 }
 
 // A reset is allowed now, but some clients, curl 7.88 among them, then lose the response. So they get a
@@ -370,7 +373,7 @@ bool Multiplexer::expire(ResponseFields& fields, bool is_socket_full) {
     state.ends_by > now_ ? connection_.set_alarm(state.ends_by) : end_held_response(stream);
     if (state.times_out_at > now_) {
       connection_.set_alarm(state.times_out_at);
-    } else if (state.stage == Stage::kRunning && !state.has_started && !state.is_cut &&
+    } else if (state.stage == Stage::kRunning && !state.has_started() && !state.is_cut &&
                stream.context.has_ended()) {
       answer_for(stream, kTimedOut, fields);
     }
@@ -379,7 +382,7 @@ bool Multiplexer::expire(ResponseFields& fields, bool is_socket_full) {
       can_go_on = false;  // No other frame may come before the rest of this head.
       on_refusal(kHeadTooSlow.cause);
       stream.fields.finish(stream.head, false);
-      stream.refusal = kHeadTooSlow;
+      stream.progress.refusal = kHeadTooSlow;
       stream.set_addresses(addresses_);
       protocol_.pipeline.mark_malformed(stream);
       state.is_head_request = stream.head.method == "HEAD";
@@ -421,10 +424,11 @@ void Multiplexer::reset(Stream& stream, nghttp2_error_code code) {
 
 void Multiplexer::cut(Stream& stream, Cause cause) noexcept {
   StreamState& state = stream.state;
-  if (!state.is_cut)
-    state.lacks_only_end = state.ends_by != kNever && state.heads_unsent == 0 && state.unsent.size() == 0;
+  // A response that was held open for its request lacks only its end.
+  if (!state.is_cut && state.ends_by != kNever && state.heads_unsent == 0 && state.unsent.size() == 0)
+    state.response = Response::kEnded;
+  if (state.response == Response::kEnding) state.response = Response::kSending;
   state.unsent = {};
-  state.is_last = false;
   state.due = kNever;
   if (std::exchange(state.is_cut, true) || state.stage == Stage::kAnswered) return;
   if (state.inflow == Inflow::kOpen) state.inflow = Inflow::kGone;
@@ -438,7 +442,7 @@ void Multiplexer::cut(Stream& stream, Cause cause) noexcept {
 void Multiplexer::on_close(Stream& stream) noexcept {
   StreamState& state = stream.state;
   if (!std::exchange(state.is_open, false)) return;
-  if (!state.has_started) guard_.note_early_reset(now_ - state.opened);
+  if (!state.has_started()) guard_.note_early_reset(now_ - state.opened);
   cut(stream, Cause::kClientGone);
   if (state.stage == Stage::kRunning || must_run_after_reset(stream)) return;
   (state.stage == Stage::kWaiting ? waiting_ : streams_).remove(stream);
@@ -447,8 +451,9 @@ void Multiplexer::on_close(Stream& stream) noexcept {
 
 // Whether a request runs must not depend on whether its reset came in the same read.
 bool Multiplexer::must_run_after_reset(const Stream& stream) const noexcept {
-  return stream.state.stage == Stage::kWaiting && stream.state.inflow == Inflow::kEnded && !stream.refusal &&
-         !is_read_only(stream.head.method) && open_ <= kAbandonedPerStream * options_.max_streams;
+  return stream.state.stage == Stage::kWaiting && stream.state.inflow == Inflow::kEnded &&
+         !stream.progress.refusal && !is_read_only(stream.head.method) &&
+         open_ <= kAbandonedPerStream * options_.max_streams;
 }
 
 // Past the bound the handler keeps its place, so that later streams wait and none is stopped halfway.
@@ -471,7 +476,7 @@ void Multiplexer::on_refusal(RefusalCause cause) {
 void Multiplexer::note_done(Stream& stream) noexcept {
   --(stream.state.is_abandoned ? abandoned_ : running_);
   stream.state.stage = Stage::kAnswered;
-  stream.timing.enter(Phase::kClient, recent_time());
+  stream.progress.timing.enter(Phase::kClient, recent_time());
   if (stream.state.is_open) return;
   streams_.remove(stream);
   spent_.push_back(stream);

@@ -31,7 +31,7 @@ void Stream::launch(Mailbox& mailbox, const ContextHandle& home, const Addresses
   addresses_ = addresses;
   received_.swap(arriving);
   inflow_ = state.inflow;
-  queued_since = arrived;
+  progress.queued_since = progress.arrived;
   home.spawn({.runs_when_starved = true}, [this] { protocol_.pipeline.serve(*this); });
 }
 
@@ -102,7 +102,7 @@ void Stream::on_handler_start() {
 // The connection sends the reply, and records the request after its last frame.
 std::optional<int> Stream::send_reply() noexcept {
   stop_following();
-  timing.enter(Phase::kQueued, now());
+  progress.timing.enter(Phase::kQueued, now());
   if (!context.has_helpers()) {
     post_done();
     return std::nullopt;

@@ -29,6 +29,23 @@ struct StreamState {
     kAnswered,  ///< Its fiber is done with it.
   };
 
+  /// How far the client has got with its request.
+  enum class Request : std::uint8_t {
+    kAwaitingContinue,
+    kSending,
+    kEnded,
+  };
+
+  /// How far the server has got with its response.
+  enum class Response : std::uint8_t {
+    kNotStarted,
+    kSending,
+    kEnding,  ///< Nothing follows `unsent`.
+    kEnded,   ///< The client has all of it.
+  };
+
+  bool has_started() const noexcept { return response != Response::kNotStarted; }
+
   std::int32_t id = 0;
   Stage stage = Stage::kHeading;
   /// nghttp2 has not yet closed the stream.
@@ -44,30 +61,24 @@ struct StreamState {
   TimePoint times_out_at = kNever;
 
   // The request.
+  Request request = Request::kSending;
   Inflow inflow = Inflow::kOpen;
   bool is_upload = false;
-  bool has_request_ended = false;
   bool is_head_request = false;
-  bool owes_continue = false;
   bool has_wide_window = false;
   std::uint64_t bytes_received = 0;
   std::uint64_t bytes_read = 0;
 
   // The response.
+  Response response = Response::kNotStarted;
   Part unsent;
-  /// Nothing follows `unsent`.
-  bool is_last = false;
   /// If not null, these end the stream, in place of its last DATA frame.
   const HeaderList* trailers = nullptr;
   /// When the server read its first frame.
   TimePoint opened{};
   /// When a whole response stops waiting for the end of its request.
   TimePoint ends_by = kNever;
-  /// The stream was reset during that wait, when the client already had the whole response.
-  bool lacks_only_end = false;
   bool has_writer = false;
-  bool has_started = false;
-  bool is_complete = false;
   bool is_interleaved = false;
   std::uint8_t heads_unsent = 0;
   /// The status that the server sent in the handler's place, or zero.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <stop_token>
 #include <vector>
 
 #include <weft/http/server.h>
@@ -59,6 +60,8 @@ struct Environment {
 
   /// Responses close their connections, and WebSockets and event streams end.
   std::atomic<bool> draining{false};
+  /// It is stopped when the drain begins, for endless responses that have no actor to notify.
+  std::stop_source drain{};
   /// Later in a drain, idle connections close too.
   std::atomic<bool> closes_idle{false};
 

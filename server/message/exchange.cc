@@ -11,29 +11,25 @@ constexpr std::size_t kMaxPartsKept = 256;
 
 void Exchange::on_crash() noexcept {
   const IoGate::Guard guard = gate.exclude_writers();
-  if (!gate.is_open() || std::exchange(has_crashed, true)) return;
+  if (!gate.is_open() || std::exchange(progress.has_crashed, true)) return;
   answer_crash();
   ++environment.crashed_requests;
 }
 
 [[gnu::flatten]] void Exchange::reset() noexcept {
   route = nullptr;
-  refusal.status = body_failure.status = 0;
-  has_begun = may_compress = false;
-  outcome = Outcome::kAnswered;
-  if (shared_body) shared_body.reset();
+  progress.reset();
   reply.reset();
   body_.clear();
   has_whole_body_.store(false, std::memory_order_relaxed);
   filters_.reset();
   substitute_.reset();
   has_substitute_.store(false, std::memory_order_relaxed);
-  refusal_id.clear();
   kept_.clear();
 }
 
 void Exchange::recycle_buffers() noexcept {
-  if (shared_body) shared_body.reset();
+  if (reply.owner) reply.owner.reset();
   filters_.reset();
   body_.recycle();
   reply.body.recycle();

@@ -13,11 +13,11 @@
 #include <weft/http/message.h>
 
 #include "runtime/ext/request_context.h"
-#include "runtime/ext/timing.h"
-#include "runtime/ext/tracing.h"
 #include "server/message/buffer.h"
 #include "server/message/environment.h"
+#include "server/message/framing.h"
 #include "server/message/io_gate.h"
+#include "server/message/progress.h"
 #include "server/message/request_head.h"
 #include "server/message/response_filter.h"
 #include "server/message/response_state.h"
@@ -25,30 +25,12 @@
 
 namespace weft::detail {
 
-class Transport;
-
-/// Shared, because a request's helpers may outlive its connection.
-using SharedCertificate = std::shared_ptr<const http::Request::Certificate>;
-
-/// A connection that has left HTTP. It is the handler's until the handler returns, and is then closed.
-struct Upgraded {
-  Transport& transport;
-  /// What the client had sent after its request.
-  std::string_view unread;
-};
-
 /// One request and its response. http::Request and http::Response are the handler's views of it.
 ///
-/// Each protocol derives from it, and supplies only the framing. The Pipeline decides what is done, and in
+/// Each protocol derives from it, and supplies only the Framing. The Pipeline decides what is done, and in
 /// which order. An exchange is used again for later requests, so that its buffers are too.
-class Exchange : public CrashListener {
+class Exchange : public Framing, public CrashListener {
  public:
-  enum class Outcome : std::uint8_t {
-    kAnswered,    ///< `reply` is the response, though it may be an error.
-    kClientGone,  ///< There is nobody to answer.
-    kBroken,      ///< It failed after the response had started. The reply's status is what to count.
-  };
-
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
 
@@ -75,29 +57,22 @@ class Exchange : public CrashListener {
   void send_interim(const InterimResponse& interim);
   /// Makes this part of a file the whole body, and promises its length. Throws if the file ends too soon.
   void send_file(int file, std::uint64_t offset, std::uint64_t size);
-  /// Answers 101, with the reply's headers. Gives nothing if the protocol cannot. Throws as send_part() does.
-  virtual std::optional<Upgraded> switch_protocols();
   /// Before the response starts. The filter lasts until the request ends.
   void add_filter(std::unique_ptr<ResponseFilter> filter);
-
-  /// Before the response starts.
   void remove_filters() noexcept { filters_.reset(); }
 
   /// The server's request_timeout is meant for requests that end by themselves. A route's own timeout stays.
   void lift_server_timeout() noexcept {
     if (!route->options.timeout) context.lift_deadline();
   }
-  /// From now on the response counts as a stream, and the request's latency has ended.
+  /// From now on the response counts as a stream, the request's latency has ended, and so has the server's
+  /// timeout.
   void become_stream(StreamKind kind) noexcept;
 
   /// For weft's own handlers, which throw nothing for a 404. The reply is a plain-text error: this lets the
   /// route's on_error rewrite it.
   void pass_to_on_error();
 
-  virtual bool is_secure() const noexcept = 0;
-  virtual SocketAddress peer() const noexcept = 0;
-  virtual SocketAddress local() const noexcept = 0;
-  virtual SharedCertificate client_certificate() const noexcept { return nullptr; }
   std::uint64_t max_body_size() const noexcept {
     return route->options.max_body_size.value_or(environment.options.max_body_size);
   }
@@ -105,66 +80,30 @@ class Exchange : public CrashListener {
   /// False if the request was malformed or cut short, so that `head` holds only a part of it.
   bool has_valid_head() const noexcept { return route && !head.target.origin_form.empty(); }
 
-  // --- For the Pipeline, in this order ---
+  // --- For the Pipeline ---
 
-  /// The socket whose hang-up cancels the request, if the request has one to itself.
-  virtual Socket* own_socket() noexcept { return nullptr; }
-  /// The context has begun, and the handler is about to be called.
-  virtual void on_handler_start() = 0;
-  /// The handler has ended, and no helper is inside a call. Also called if on_handler_start() threw.
-  virtual void on_handler_end() noexcept = 0;
   /// Makes the reply an error. `is_refusal` says that the server chose it, and not the handler.
   void answer_with_error(int status, std::string_view message, bool is_refusal);
   /// If it is answered, passes what is left of the reply through the filters and hooks.
   void finish_reply() noexcept try {
-    if (outcome == Outcome::kAnswered) prepare_to_send({}, true);
+    if (progress.outcome == Outcome::kAnswered) prepare_to_send({}, true);
   } catch (const std::bad_alloc&) {
     break_for_memory();
   }
   /// Not even an error can be made.
   void break_for_memory() noexcept {
     reply.status = kOutOfMemory.status;
-    outcome = Outcome::kBroken;
+    progress.outcome = Outcome::kBroken;
   }
-  /// Acts on the outcome. Returns the status to record, or nothing if the protocol will record it later
-  /// itself. In that case it calls stop_following() before it lets another fiber have the exchange.
-  virtual std::optional<int> send_reply() noexcept = 0;
-
   /// A whole error response to send in place of the reply, which a running handler may still be changing. It
   /// has passed the hooks, and lasts until the request ends.
   const ResponseState& make_substitute(Refusal failure);
 
   Environment& environment;
   RequestHead head;
-  /// When the poller saw the request.
-  TimePoint arrived{};
-  /// Since when it has waited for the server, and not for its own client's earlier requests.
-  TimePoint queued_since{};
-  /// When it was recorded.
-  TimePoint ended{};
-  RequestTiming timing;
-  /// Null unless the request's span will be exported.
-  std::unique_ptr<SpanRecord> span;
-  /// Set from become_stream() until the request is recorded.
-  std::optional<StreamKind> stream_kind;
-  /// Set before Pipeline::serve() if the protocol has refused the request, and by the pipeline if that does.
-  Refusal refusal;
-  /// Why reading the body failed, if it did.
-  Refusal body_failure;
-  /// The id that on_error saw, if the request was refused before it had a context.
-  std::string refusal_id;
-
   const Route* route = nullptr;
   RequestContext context;
-  bool has_begun = false;  ///< Whether `context` is this request's.
-  Outcome outcome = Outcome::kAnswered;
-  /// Set under the gate, while the handler runs.
-  bool has_crashed = false;
-  /// Whether http::compress wraps the handler.
-  bool may_compress = false;
-  /// What `reply.borrowed` is a view of, if the handler has shared it.
-  std::shared_ptr<const std::string> shared_body;
-
+  Progress progress;
   ResponseState reply;
   /// Open while the handler runs. Afterwards the reply is the server's, whatever helpers are left.
   IoGate gate;
@@ -178,18 +117,6 @@ class Exchange : public CrashListener {
 
   explicit Exchange(Environment& server_environment) noexcept : environment(server_environment) {}
   virtual ~Exchange() = default;
-
-  // The gate is held during these.
-  virtual std::size_t receive_body(std::span<char> buffer) = 0;
-  /// Throws Cancelled if nothing more can be sent.
-  virtual void throw_if_unwritable() = 0;
-  /// Sends the head if `is_first`, and then the reply's content and `more`.
-  virtual void write_part(bool is_first, std::string_view more) = 0;
-  virtual void write_interim(const InterimResponse& /*interim*/) {}
-  /// Sends kHandlerFailed in the handler's place, or aborts a response that has started.
-  virtual void answer_crash() noexcept {}
-  /// Sends the whole response straight from the file. False, having done nothing, if the protocol cannot.
-  virtual bool write_file(int /*file*/, std::uint64_t /*offset*/, std::uint64_t /*size*/) { return false; }
 
   /// The one place that every part of a reply passes before a protocol frames it. Returns what is left of
   /// `more`.

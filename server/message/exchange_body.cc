@@ -10,12 +10,12 @@ std::size_t Exchange::read_body(std::span<char> buffer) {
   const WaitingFor client{Phase::kClient};
   const IoGate::Guard guard = gate.enter_to_read();
   const RequestsOwnLock uncounted;
-  if (body_failure) fail_body(body_failure);
+  if (progress.body_failure) fail_body(progress.body_failure);
   return receive_body(buffer);
 }
 
 void Exchange::fail_body(Refusal failure) {
-  body_failure = failure;
+  progress.body_failure = failure;
   throw http::Error{failure.status, std::string{failure.message}};
 }
 

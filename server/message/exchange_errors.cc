@@ -69,9 +69,10 @@ void Exchange::call_on_error(ResponseState& error, std::string_view message) noe
   if (is_on_reserve_stack()) return;
   ErrorExchange copy{*this};
   copy_status_and_headers(error, copy.reply);
-  copy.run({error.status, std::string{message}},
-           has_begun ? context.id().to_string() : std::string{head.header("x-request-id").value_or("")});
-  if (!has_begun) refusal_id = copy.context.id().to_string();
+  copy.run({error.status, std::string{message}}, progress.has_begun
+                                                     ? context.id().to_string()
+                                                     : std::string{head.header("x-request-id").value_or("")});
+  if (!progress.has_begun) progress.refusal_id = copy.context.id().to_string();
 
   const std::string body = copy.whole_reply();
   copy_status_and_headers(copy.reply, error);

@@ -100,21 +100,20 @@ void Exchange::send_file(int file, std::uint64_t offset, std::uint64_t size) {
 }
 
 void Exchange::become_stream(StreamKind kind) noexcept {
-  if (stream_kind) return;
-  stream_kind = kind;
+  if (progress.stream_kind) return;
+  progress.stream_kind = kind;
   ++environment.streams[static_cast<std::size_t>(kind)];
-  timing.freeze(now());
+  progress.timing.freeze(now());
+  lift_server_timeout();
   context.become_stream();
   // A stream exists only for its client, whatever the method.
   if (context.on_hang_up() == OnHangUp::kLetFinish) context.set_on_hang_up(OnHangUp::kCancel);
 }
 
-std::optional<Upgraded> Exchange::switch_protocols() { return std::nullopt; }
-
 void Exchange::answer_with_error(int status, std::string_view message, bool is_refusal) {
   reply.replace_with_error(status, message);
   if (reply.started) return;
-  if (refusal || is_refusal || status == kTimedOut.status) forbid_storing(reply);
+  if (progress.refusal || is_refusal || status == kTimedOut.status) forbid_storing(reply);
   if (route->on_error && !has_substitute_.load(std::memory_order_relaxed)) call_on_error(reply, message);
   if (status != 503 || !is_refusal || !is_from_event_source(request)) return;
   reply.replace_with_error(200, {});

@@ -35,7 +35,7 @@ std::string_view Request::route() const noexcept { return exchange_.route->patte
 
 Request::Timing Request::timing() const noexcept {
   const auto [queued, cpu, preempted, paced, blocked, lock, sleep, upstream, client, tasks, memory, other] =
-      detail::phases_so_far(exchange_.timing).durations();
+      detail::phases_so_far(exchange_.progress.timing).durations();
   return {queued, cpu, preempted, paced, blocked, lock, sleep, upstream, client, tasks, other, memory};
 }
 

@@ -97,13 +97,20 @@ void Response::text(std::string_view content) { set_body(exchange_, content, det
 void Response::html(std::string_view content) { set_body(exchange_, content, "text/html; charset=utf-8"); }
 void Response::json(std::string_view content) { set_body(exchange_, content, "application/json"); }
 
+// A small body is copied, which is cheaper than keeping it.
+void Response::take(std::string content, void (Response::*set)(std::string_view)) {
+  if (content.size() <= kMaxGathered) return (this->*set)(content);
+  (this->*set)({});
+  shared_body(std::make_shared<const std::string>(std::move(content)));
+}
+
 void Response::shared_body(std::shared_ptr<const std::string> content) {
   if (!content) throw std::invalid_argument("a shared body must not be null");
   const ReplyAccess access{exchange_};
   ResponseState& reply = access.unstarted();
   reply.clear_content();
   reply.borrowed = *content;
-  exchange_.shared_body = std::move(content);
+  reply.owner = std::move(content);
 }
 
 void Response::write(std::string_view content) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "server/message/buffer.h"
@@ -55,10 +57,12 @@ struct ResponseState {
     headers.clear();
     trailers.clear();
     clear_content();
+    if (owner) owner.reset();
     default_type = {};
     promised_length.reset();
     sent = 0;
-    has_type = has_date = has_upgrade = wants_close = started = is_wound_up = hides_promised_length = false;
+    has_type = has_date = has_upgrade = wants_close = started = is_wound_up = hides_promised_length =
+        may_compress = false;
   }
 
   int status = 200;
@@ -67,6 +71,8 @@ struct ResponseState {
   Buffer body;
   /// In place of `body`: bytes that last as long as the request, and so need no copy.
   std::string_view borrowed;
+  /// What `borrowed` is a view of, if the handler has given it away or shared it.
+  std::shared_ptr<const std::string> owner;
   /// For when no Content-Type is set.
   std::string_view default_type;
   std::optional<std::uint64_t> promised_length;
@@ -82,6 +88,8 @@ struct ResponseState {
   /// A filter changes the body's size. The handler is still held to its promise, but the client is not told
   /// it.
   bool hides_promised_length = false;
+  /// Whether http::compress wraps the handler.
+  bool may_compress = false;
   HeaderList trailers;
 };
 

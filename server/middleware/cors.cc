@@ -6,6 +6,6 @@
 
 namespace weft::http {
 
-Middleware cors(CorsOptions options) { return detail::CorsPolicy{std::move(options)}; }
+Cors cors(CorsOptions options) { return {std::make_shared<detail::CorsPolicy>(std::move(options))}; }
 
 }  // namespace weft::http

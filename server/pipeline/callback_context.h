@@ -5,7 +5,6 @@
 #include <string>
 
 #include <weft/detail/list.h>
-#include <weft/sync.h>
 
 #include "runtime/ext/request_context.h"
 #include "server/message/exchange.h"
@@ -19,13 +18,9 @@ struct CallbackContext : ListNode<CallbackContext> {
   /// The parent of `request`, and the context of the callback's fiber.
   const ContextHandle home;
   RequestContext request;
-  /// The callback, its helpers and the connection's fiber write one at a time.
-  Semaphore write_permit{1};
   TimePoint began{};
   /// Whether `request` is this callback's.
   bool is_cancellable = false;
-  /// The callback has ended while the connection's fiber held the permit.
-  bool is_over = false;
 };
 
 /// What the callbacks of a hibernating stream inherit from the request that opened it. For most streams it

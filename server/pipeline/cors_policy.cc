@@ -4,8 +4,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "server/message/exchange.h"
-
 namespace weft::detail {
 namespace {
 
@@ -104,15 +102,6 @@ void CorsPolicy::allow_announced_request(const RequestHead& head, ResponseState&
   allow("Access-Control-Allow-Methods", options_.methods, "Access-Control-Request-Method");
   allow("Access-Control-Allow-Headers", options_.headers, "Access-Control-Request-Headers");
   response.set_header("Access-Control-Max-Age", std::to_string(options_.max_age.count()));
-}
-
-void CorsPolicy::operator()(http::Request& request, http::Response& response,
-                            const http::Handler& next) const {
-  Exchange& exchange = Exchange::of(request);
-  apply(exchange.head, exchange.reply);
-  if (!announced_method(exchange.head)) return next(request, response);
-  if (!allows(exchange.head)) throw http::Error{403, "Pages of this origin may not call this server."};
-  response.status(204);
 }
 
 }  // namespace weft::detail

@@ -11,8 +11,7 @@
 
 namespace weft::detail {
 
-/// What http::cors returns. A FrozenRouter recognises it by its type, and applies it as a ResponseHook. It
-/// never changes, so any thread may use it.
+/// A FrozenRouter applies it as a ResponseHook. It never changes, so any thread may use it.
 class CorsPolicy {
  public:
   /// Throws std::invalid_argument.
@@ -25,9 +24,6 @@ class CorsPolicy {
   bool allows(const RequestHead& head) const noexcept;
   /// Adds the headers to a response. Calling it again changes nothing.
   void apply(const RequestHead& head, ResponseState& response) const;
-
-  /// As middleware: answers a preflight, and passes any other request on with the headers set.
-  void operator()(http::Request& request, http::Response& response, const http::Handler& next) const;
 
  private:
   void allow_origin(const RequestHead& head, ResponseState& response) const;

@@ -15,18 +15,10 @@ namespace {
 
 void wrap(http::Handler& handler, std::span<const http::Middleware> layers) {
   for (const http::Middleware& layer : layers | std::views::reverse) {
-    if (layer.target<CorsPolicy>()) continue;  // The server applies it, so that it covers refusals too.
     handler = [&layer, next = std::move(handler)](http::Request& request, http::Response& response) {
       layer(request, response, next);
     };
   }
-}
-
-const CorsPolicy* cors_of(const RouteGroup& group) noexcept {
-  for (const http::Middleware& layer : group.middleware | std::views::reverse) {
-    if (const auto* policy = layer.target<CorsPolicy>()) return policy;
-  }
-  return nullptr;
 }
 
 }  // namespace
@@ -36,7 +28,9 @@ FrozenRouter::FrozenRouter(const http::Router& router, const http::ServerOptions
   if (std::vector<http::Middleware>& outermost = table_.groups.front().middleware; options.compress)
     outermost.insert(outermost.begin(), http::compress());
   if (!options.cors_origins.empty()) server_cors_.emplace(http::CorsOptions{.origins = options.cors_origins});
-  has_cors_ = server_cors_ || std::ranges::any_of(table_.groups, cors_of);
+  has_cors_ = server_cors_ || std::ranges::any_of(table_.groups, [](const RouteGroup& group) {
+                return group.cors != nullptr;
+              });
 
   std::map<std::string, std::size_t> counters;
   const auto prepare = [&](Route& route, const std::string& name) {
@@ -64,13 +58,13 @@ void FrozenRouter::inherit_policies(Route& route, std::size_t group) const noexc
   const RouteGroup& own = table_.groups[group];
   if (group != 0) inherit_policies(route, own.parent);
   if (own.on_error) route.on_error = &own.on_error;
-  if (const CorsPolicy* cors = cors_of(own)) route.cors = cors;
+  if (own.cors) route.cors = own.cors.get();
 }
 
 void FrozenRouter::add_unmatched_in_groups() {
   for (std::size_t i = 1; i < table_.groups.size(); ++i) {
     const RouteGroup& group = table_.groups[i];
-    if (!group.on_error && !cors_of(group)) continue;
+    if (!group.on_error && !group.cors) continue;
     // A group that adds nothing to its parent's prefix has no paths of its own.
     if (group.prefix == table_.groups[group.parent].prefix) continue;
     unmatched_in_groups_.push_back({Pattern{group.prefix}, unmatched_});
@@ -100,7 +94,9 @@ void FrozenRouter::intercept_preflights(http::Handler& handler) const {
   handler = [this, next = std::move(handler)](http::Request& request, http::Response& response) {
     const RequestHead& head = Exchange::of(request).head;
     const CorsPolicy* cors = CorsPolicy::announced_method(head) ? cors_for(head) : nullptr;
-    cors ? (*cors)(request, response, next) : next(request, response);
+    if (!cors) return next(request, response);
+    if (!cors->allows(head)) throw http::Error{403, "Pages of this origin may not call this server."};
+    response.status(204);
   };
 }
 

@@ -17,8 +17,6 @@
 namespace weft::detail {
 namespace {
 
-using Outcome = Exchange::Outcome;
-
 constexpr Refusal kOverloaded{503, "The server has more requests than it can serve.",
                               RefusalCause::kQueueTime};
 constexpr Refusal kOutOfThreads{503, "Requests like this one already hold all the threads that they may.",
@@ -174,9 +172,9 @@ void call_handler(Exchange& exchange, Workload& workload) noexcept {
                           .keep_thread = route.keep_thread(),
                           .crash_listener = &exchange,
                           .workload = workload,
-                          .queued_since = exchange.queued_since});
-  exchange.has_begun = true;
-  exchange.outcome = run_handler(exchange, ids.has_traceparent || SpanQueue::is_open());
+                          .queued_since = exchange.progress.queued_since});
+  exchange.progress.has_begun = true;
+  exchange.progress.outcome = run_handler(exchange, ids.has_traceparent || SpanQueue::is_open());
   exchange.finish_reply();  // Compression is part of the job.
   exchange.context.finish_but_keep_memory();
 }

@@ -51,7 +51,7 @@ void Pipeline::start() {
 
 void Pipeline::serve(Exchange& exchange) noexcept {
   counters_.begin_request();
-  follow_caller(exchange.timing, exchange.arrived, exchange.queued_since);
+  follow_caller(exchange.progress.timing, exchange.progress.arrived, exchange.progress.queued_since);
   try {
     answer(exchange);
   } catch (const std::bad_alloc&) {
@@ -64,10 +64,10 @@ void Pipeline::serve(Exchange& exchange) noexcept {
 }
 
 void Pipeline::answer(Exchange& exchange) {
-  if (exchange.refusal) return refuse(exchange);
+  if (exchange.progress.refusal) return refuse(exchange);
   exchange.route = &router_.route_for(exchange.head);
   if (const Refusal refusal = check_size_and_memory(exchange)) [[unlikely]] {
-    exchange.refusal = refusal;
+    exchange.progress.refusal = refusal;
     return refuse(exchange);
   }
 
@@ -75,10 +75,11 @@ void Pipeline::answer(Exchange& exchange) {
 }
 
 void Pipeline::refuse(Exchange& exchange) {
-  environment_.refusals.count(exchange.refusal.cause);
+  environment_.refusals.count(exchange.progress.refusal.cause);
   const bool has_valid_head = exchange.route != nullptr;
   if (!has_valid_head) mark_malformed(exchange);
-  exchange.answer_with_error(exchange.refusal.status, exchange.refusal.message, has_valid_head);
+  exchange.answer_with_error(exchange.progress.refusal.status, exchange.progress.refusal.message,
+                             has_valid_head);
   exchange.finish_reply();
 }
 
@@ -88,28 +89,30 @@ void Pipeline::mark_malformed(Exchange& exchange) const noexcept {
 }
 
 [[gnu::flatten]] void Pipeline::record(Exchange& exchange, int status) noexcept {
-  exchange.ended = now();
-  const TimePoint answered = std::min(exchange.ended, exchange.timing.frozen_at());
-  const Duration duration = answered - exchange.arrived;
+  exchange.progress.ended = now();
+  const TimePoint answered = std::min(exchange.progress.ended, exchange.progress.timing.frozen_at());
+  const Duration duration = answered - exchange.progress.arrived;
   const std::size_t route = exchange.route->counters;
-  if (exchange.stream_kind) [[unlikely]] {
-    --environment_.streams[static_cast<std::size_t>(*std::exchange(exchange.stream_kind, std::nullopt))];
-    counters_.end_stream(route, exchange.ended - answered);
+  if (exchange.progress.stream_kind) [[unlikely]] {
+    --environment_
+          .streams[static_cast<std::size_t>(*std::exchange(exchange.progress.stream_kind, std::nullopt))];
+    counters_.end_stream(route, exchange.progress.ended - answered);
   }
-  counters_.end_request(route, exchange.head.method, status, exchange.timing, exchange.arrived, answered);
-  if (exchange.has_crashed) --environment_.crashed_requests;
-  if (exchange.body_failure) environment_.refusals.count(exchange.body_failure.cause);
-  if (duration > logged_above_ || exchange.span || request_log_.wants(route, duration, exchange.ended))
-      [[unlikely]] {
+  counters_.end_request(route, exchange.head.method, status, exchange.progress.timing,
+                        exchange.progress.arrived, answered);
+  if (exchange.progress.has_crashed) --environment_.crashed_requests;
+  if (exchange.progress.body_failure) environment_.refusals.count(exchange.progress.body_failure.cause);
+  if (duration > logged_above_ || exchange.progress.span ||
+      request_log_.wants(route, duration, exchange.progress.ended)) [[unlikely]] {
     report(exchange, status);
   }
-  if (exchange.has_begun) exchange.context.release_memory();
+  if (exchange.progress.has_begun) exchange.context.release_memory();
 }
 
 void Pipeline::record_unserved(Exchange& exchange, int status) noexcept {
   counters_.begin_request();
-  exchange.timing.begin(exchange.arrived, now());
-  if (exchange.refusal) {
+  exchange.progress.timing.begin(exchange.progress.arrived, now());
+  if (exchange.progress.refusal) {
     mark_malformed(exchange);
   } else {
     exchange.route = &router_.route_for(exchange.head);
@@ -120,13 +123,13 @@ void Pipeline::record_unserved(Exchange& exchange, int status) noexcept {
 [[gnu::noinline]] void Pipeline::report(Exchange& exchange, int status) noexcept try {
   const http::ServerOptions& options = environment_.options;
   const RequestRecord record = make_record(exchange, status);
-  if (exchange.span) end_server_span(exchange, record);
+  if (exchange.progress.span) end_server_span(exchange, record);
   if (options.access_log) log_access(exchange, record);
   if (record.duration > options.slow_request.value_or(Duration::max())) log_slow_request(record);
   if (request_log_.wants(exchange.route->counters, record.duration, record.ended))
     request_log_.add(exchange.route->counters, record);
 } catch (const std::bad_alloc&) {
-  exchange.span.reset();  // It is lost, with the lines that were not yet written.
+  exchange.progress.span.reset();  // It is lost, with the lines that were not yet written.
 }
 
 }  // namespace weft::detail

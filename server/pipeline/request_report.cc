@@ -14,9 +14,10 @@ namespace weft::detail {
 namespace {
 
 RequestId id_of(const Exchange& exchange) noexcept {
-  if (exchange.has_begun) return exchange.context.id();
+  if (exchange.progress.has_begun) return exchange.context.id();
   RequestId id = RequestId::fresh();
-  id.advance(exchange.refusal_id.empty() ? GivenIds::of(exchange.head).request_id : exchange.refusal_id);
+  id.advance(exchange.progress.refusal_id.empty() ? GivenIds::of(exchange.head).request_id
+                                                  : exchange.progress.refusal_id);
   return id;
 }
 
@@ -52,18 +53,18 @@ std::string describe_phases(Phases phases) {
 }  // namespace
 
 RequestRecord make_record(const Exchange& exchange, int status) {
-  const RequestTiming& timing = exchange.timing;
+  const RequestTiming& timing = exchange.progress.timing;
   RequestRecord record{.id = id_of(exchange),
                        .route = exchange.route->name,
                        .method = ShortText<15>{exchange.head.method},
                        .path = ShortText<127>{without_query(exchange.head.target.origin_form)},
                        .tenant = ShortText<63>{timing.tenant() ? timing.tenant()->name() : ""},
                        .status = status,
-                       .ended = exchange.ended,
-                       .phases = timing.read(exchange.ended),
+                       .ended = exchange.progress.ended,
+                       .phases = timing.read(exchange.progress.ended),
                        .longest_wait = timing.longest_wait};
   record.duration = record.phases.total();
-  if (!exchange.has_begun) return record;
+  if (!exchange.progress.has_begun) return record;
   record.trace_id = exchange.context.trace_id();
   record.tasks_cpu = exchange.context.helpers_cpu_time();
   record.peak_memory = exchange.context.memory().peak();
@@ -86,7 +87,7 @@ void log_access(const Exchange& exchange, const RequestRecord& record) {
        {"route", record.route},
        {"status", record.status},
        {"bytes", exchange.reply.sent + exchange.reply.content().size()},
-       {"duration_ms", to_milliseconds(exchange.ended - exchange.arrived)},
+       {"duration_ms", to_milliseconds(exchange.progress.ended - exchange.progress.arrived)},
        {"peer", exchange.peer().to_string()},
        {"client", exchange.has_valid_head() ? exchange.request.client_address() : exchange.peer().host()}});
 }
@@ -102,8 +103,8 @@ void log_slow_request(const RequestRecord& record) {
 }
 
 void add_server_timing(const Exchange& exchange, ResponseState& response) {
-  if (!exchange.has_begun) return;
-  const Phases phases = phases_so_far(exchange.timing);
+  if (!exchange.progress.has_begun) return;
+  const Phases phases = phases_so_far(exchange.progress.timing);
   std::string value;
   for (std::size_t i = 0; i < phases.size(); ++i) {
     if (phases[i] > Duration{})

@@ -24,6 +24,7 @@ struct RouteGroup {
 
   std::vector<http::Middleware> middleware{};
   http::Router::ErrorHandler on_error{};
+  std::shared_ptr<const CorsPolicy> cors{};
 };
 
 /// A Router's routes, in a tree of segments. Finding one takes no longer when there are more.

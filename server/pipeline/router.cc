@@ -84,6 +84,12 @@ Router& Router::wrap(Middleware middleware) {
   return *this;
 }
 
+Router& Router::use(Cors cors) {
+  table_->groups[group_].cors = std::move(cors.policy);
+  if (table_->is_served()) log::warn(kAddedTooLate);
+  return *this;
+}
+
 Router Router::group(std::string_view prefix, const RouteOptions& options) {
   const detail::RouteGroup& own = table_->groups[group_];
   std::string whole = under(own, prefix);

@@ -35,13 +35,13 @@ std::string trace_state_of(const RequestHead& head) {
 void begin_server_span(Exchange& exchange) {
   const SpanContext parent = parent_of(exchange.head);
   const std::string state = parent ? trace_state_of(exchange.head) : "";
-  StartedSpan started = start_span(parent, state, SpanKind::kServer, exchange.arrived);
+  StartedSpan started = start_span(parent, state, SpanKind::kServer, exchange.progress.arrived);
   exchange.context.set_trace(started.context, state);
-  exchange.span = std::move(started.record);
+  exchange.progress.span = std::move(started.record);
 }
 
 void end_server_span(Exchange& exchange, const RequestRecord& record) {
-  SpanRecord& span = *exchange.span;
+  SpanRecord& span = *exchange.progress.span;
   const http::Request& request = exchange.request;
   describe_method(span, request.method());
   if (const std::string_view route = request.route(); !route.empty()) {
@@ -64,7 +64,7 @@ void end_server_span(Exchange& exchange, const RequestRecord& record) {
     if (record.phases[i] > Duration{})
       span.set(fmt::format("weft.phase.{}_ms", kPhaseNames[i]), to_milliseconds(record.phases[i]));
   }
-  end_span(std::move(exchange.span), exchange.arrived + record.duration);
+  end_span(std::move(exchange.progress.span), exchange.progress.arrived + record.duration);
 }
 
 }  // namespace weft::detail

@@ -1,1 +1,1 @@
-target_sources(weft_http PRIVATE drain_watch.cc forwarded_headers.cc mapping.cc path_readings.cc proxy.cc relay.cc tunnel.cc)
+target_sources(weft_http PRIVATE forwarded_headers.cc mapping.cc path_readings.cc proxy.cc relay.cc tunnel.cc)

@@ -151,8 +151,6 @@ class Proxy {
 
     reply.status = head.status;
     if (options_.on_response && replaces_body(exchange)) return;
-    if (reply.header("content-type").value_or("").starts_with("text/event-stream"))
-      exchange.become_stream(StreamKind::kEvents);
     try {
       relay_body(call, exchange);
     } catch (const http::ClientError& error) {

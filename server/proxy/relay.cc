@@ -1,10 +1,10 @@
 #include "server/proxy/relay.h"
 
 #include <algorithm>
+#include <stop_token>
 
 #include "server/message/buffer.h"
 #include "server/message/syntax.h"
-#include "server/proxy/drain_watch.h"
 #include "server/proxy/forwarded_headers.h"
 
 namespace weft::detail {
@@ -38,8 +38,9 @@ void stream_body(Call& call, Exchange& exchange, std::uint64_t capacity) {
 void stream_events(Call& call, Exchange& exchange) {
   // As for a tunnel, memory bounds their number, and not the pool.
   call.release_permit();
-  if (!exchange.route->options.timeout) exchange.context.lift_deadline();
-  const DrainWatch watch{exchange.environment, [&exchange] { exchange.context.cancel(Cause::kShutdown); }};
+  exchange.become_stream(StreamKind::kEvents);
+  const std::stop_callback on_drain{exchange.environment.drain.get_token(),
+                                    [&exchange] { exchange.context.cancel(Cause::kShutdown); }};
   try {
     stream_body(call, exchange, kEventBufferSize);
   } catch (const Cancelled& cancelled) {

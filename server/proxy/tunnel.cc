@@ -6,12 +6,12 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 
 #include <weft/sync.h>
 #include <weft/task.h>
 
 #include "server/message/buffer.h"
-#include "server/proxy/drain_watch.h"
 #include "server/transport/transport.h"
 
 namespace weft::detail {
@@ -112,19 +112,16 @@ void run_tunnel(Exchange& exchange, Call& call) {
   Environment& environment = exchange.environment;
   const std::unique_ptr<UpstreamConnection> upstream = call.take_connection();
   exchange.reply.set_header("Upgrade", "websocket");
-  const std::optional<Upgraded> client = exchange.switch_protocols();
-  if (!client) throw http::Error{400, "A WebSocket needs HTTP/1.1."};
-
+  const Upgraded client = exchange.switch_protocols();
   exchange.become_stream(StreamKind::kWebSocket);
-  if (!exchange.route->options.timeout) exchange.context.lift_deadline();
   // A hang-up cancels the request, but the client's last bytes must still reach the upstream.
   const Shield shield;
   const Timeout limit{exchange.context.deadline()};
-  Tunnel tunnel{client->transport, *upstream, environment.options.write_timeout};
-  const DrainWatch watch{environment, [&tunnel] { tunnel.cut(); }};
-  tunnel.run(client->unread, call.unread());
+  Tunnel tunnel{client.transport, *upstream, environment.options.write_timeout};
+  const std::stop_callback on_drain{environment.drain.get_token(), [&tunnel] { tunnel.cut(); }};
+  tunnel.run(client.unread, call.unread());
   upstream->transport().linger(environment.heads);
-  client->transport.linger(environment.heads);
+  client.transport.linger(environment.heads);
 }
 
 }  // namespace weft::detail

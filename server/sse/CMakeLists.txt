@@ -1,1 +1,1 @@
-target_sources(weft_http PRIVATE event_format.cc event_stream.cc hibernating_feed.cc)
+target_sources(weft_http PRIVATE event_format.cc event_stream.cc)

@@ -1,1 +1,1 @@
-target_sources(weft_http PRIVATE backlog.cc hibernating_callbacks.cc hibernating_stream.cc push_stream.cc topic.cc)
+target_sources(weft_http PRIVATE backlog.cc callback_host.cc handler_host.cc stream.cc stream_output.cc topic.cc)

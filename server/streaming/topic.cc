@@ -51,7 +51,7 @@ std::size_t Topic::publish(const Publication& publication) {
     unwoken_ = size();
     if (!has_waker_) unwoken_ <= kWokenAtOnce ? wake_next(unwoken_) : start_waker();
   }
-  // In a burst, a subscriber may be behind only because its actor has not had a chance to run.
+  // In a burst, a subscriber may be behind only because its flusher has not had a chance to run.
   if (is_any_behind) yield_now();
   return reached;
 }

@@ -29,9 +29,9 @@ TestExchange::TestExchange(Environment& server_environment, const Outgoing& outg
   RequestParser parser{head};
   parser.restart();
   const RequestParser::State state = parser.parse(head_bytes_);
-  if (state == RequestParser::State::kRefused) refusal = parser.refusal();
-  if (state == RequestParser::State::kIncomplete) refusal = RequestParser::too_large(head_bytes_);
-  arrived = queued_since = now();
+  if (state == RequestParser::State::kRefused) progress.refusal = parser.refusal();
+  if (state == RequestParser::State::kIncomplete) progress.refusal = RequestParser::too_large(head_bytes_);
+  progress.arrived = progress.queued_since = now();
 }
 
 void TestExchange::on_handler_start() {
@@ -67,7 +67,7 @@ std::optional<int> TestExchange::send_reply() noexcept {
 }
 
 http::testing::Answer TestExchange::answer() const {
-  if (!timed_out_with_ && outcome != Outcome::kAnswered) {
+  if (!timed_out_with_ && progress.outcome != Outcome::kAnswered) {
     throw http::ClientError{http::ClientError::Kind::kClosed,
                             "the handler ended without finishing its response"};
   }

@@ -56,6 +56,7 @@ MISTAKES = [
     ('Client{}.get("").headers();', "Keep the response in a variable first"),
     ('std::string_view body = Client{}.get("").body();', "in a variable first"),
     ('std::string_view type = *Client{}.get("").header("a");', "in a variable first"),
+    ('std::optional<std::string_view> type = Client{}.get("").header("a");', "in a variable first"),
 ]
 
 # Each comes close to one of the mistakes, or to a warning that weft's own build turns off.

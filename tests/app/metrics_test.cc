@@ -54,6 +54,16 @@ size_bucket{le="+Inf"} 3
 )"));
 }
 
+TEST(Metrics, AFamilyHasABoundedNumberOfSeries) {
+  Family<Counter> visits{"family_visits_total", "Visits."};
+  for (std::size_t i = 0; i < Family<Counter>::kMaxSeries + 5; ++i)
+    visits.with({{"page", std::to_string(i)}}).add();
+  visits.with({{"page", "7"}}).add();
+  EXPECT_EQ(visits.with({{"page", "7"}}).value(), 2);
+  EXPECT_EQ(visits.with({{"page", "other"}}).value(), 5);
+  Family<Histogram>("family_sizes", "Sizes.", {1, 2}).with({{"page", "1"}}).observe(1);
+}
+
 TEST(Metrics, TextThatIsNotUtf8IsEncoded) {
   const Gauge latin{"visits", "Caf\xe9s.", {{"city", "Z\xfcrich"}}};
   const Gauge unicode{"visits", "Caf\xe9s.", {{"city", "Zürich\n"}}};

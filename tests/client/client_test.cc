@@ -167,6 +167,13 @@ TEST(Client, ABadResponseIsAnErrorAndNeverAShortBody) {
   });
 }
 
+TEST(ClientHeaders, GiveTheFirstValueOfAName) {
+  const ClientHeaders headers{{"A", ""}, {"Accept", "a: b"}, {"accept", "c"}};
+  EXPECT_EQ(headers.get("ACCEPT"), "a: b");
+  EXPECT_EQ(headers.get("a"), "");
+  EXPECT_EQ(headers.get("b"), std::nullopt);
+}
+
 TEST(Client, ResponsesWithoutABodyLeaveTheConnectionReusable) {
   run([] {
     Upstream upstream;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
@@ -77,7 +78,6 @@ static void open_annex(weft::http::Router& routes, const std::string& address) {
 int main(int argc, char** argv) {
   std::string greeting = "Welcome";
   std::string annex;
-  int origin_count = 0;
   int shelves = 1;
   std::size_t cache_size = 1024;
   weft::Duration warm_up{};
@@ -92,7 +92,7 @@ int main(int argc, char** argv) {
     settings.add({"shelves", "How many shelves there are"}, shelves, 1, 9);
     settings.add({"warm-up", "How long starting takes"}, warm_up);
     settings.add({"annex", "Where a second server listens"}, annex);
-    settings.add({"cors-origin", "A name that weft took only later"}, origin_count, 0, 9);
+    if (std::getenv("SHOP_CLASH")) settings.add({"cors-origin", "A name that weft has"}, greeting);
     settings.add_size({"cache-size", "Room for answers"}, cache_size);
   };
   program.check = [&] {
@@ -126,8 +126,6 @@ int main(int argc, char** argv) {
     });
     if (!annex.empty()) open_annex(routes, annex);
     routes.get("/client", describe_client);
-    routes.get("/origins",
-               [&](Request&, Response& response) { response.text(std::to_string(origin_count)); });
     auto api = routes.group("/api", {.timeout = 1ms, .max_body_size = 1});
     api.on_error(weft::http::problem_details).use(weft::http::cors({.origins = {"https://app.example"}}));
     api.post("/disk", [&](Request&, Response&) { disk_blocks.wait(true); });

@@ -270,6 +270,6 @@ def test_the_servers_own_errors_pass_on_error_and_cors(start, authority, pair, p
         assert f"status={status}" in server.await_line(problem["request_id"])
 
 
-def test_a_programs_own_setting_wins_over_a_newer_one_of_wefts(start):
-    assert start("--cors-origin=3", program=SHOP).get("/origins").text == "3"
-    assert run("--help", program=SHOP).stdout.count("--cors-origin") == 1
+def test_a_programs_setting_cannot_take_the_name_of_one_of_wefts():
+    result = run("--help", program=SHOP, env={"SHOP_CLASH": "1"})
+    assert result.returncode != 0 and "--cors-origin exists already" in result.stderr

@@ -122,8 +122,8 @@ def test_bad_input_is_told_what_is_wrong(notes):
         ("POST", "/notes", b'{"text": "\xff"}', 400, "not valid JSON"),
         ("POST", "/notes", b"[" * 8000 + b"]" * 8000, 400, "nested"),
         ("POST", "/notes", b" " * 20_000, 413, "larger than"),
-        ("POST", "/notes", {}, 422, "'text' is missing"),
-        ("POST", "/notes", {"text": 7}, 422, "'text' must be a string"),
+        ("POST", "/notes", {}, 422, "'text' not found"),
+        ("POST", "/notes", {"text": 7}, 422, "must be string"),
         ("POST", "/notes", {"text": "x" * 1001}, 422, "1,000 bytes"),
         ("POST", "/notes", {"text": "a\0b"}, 422, "NUL"),
     ]:

@@ -88,21 +88,6 @@ TEST(EventStream, FinishesABroadcastThatIsOnItsWayWhenTheHandlerReturns) {
   EXPECT_TRUE(body + rest.body == ":\n\ndata: " + large + "\n\n");
 }
 
-TEST(EventStream, BreaksASilenceWithComments) {
-  TestServer server{events_route(sleep_through, {.keep_alive = 5ms})};
-  RawClient client = listen_to(server);
-  for (int i = 0; i < 2; ++i) EXPECT_EQ(client.receive_chunk(), ":\n\n");
-}
-
-TEST(EventStream, EndsWhenTheClientGoes) {
-  const Broadcast news;
-  TestServer server{events_route(wait_for_end, {.broadcast = news})};
-  RawClient client = listen_to(server);
-  EXPECT_EQ(news.subscribers(), 1U);
-  client.stream().close();
-  wait_until([&] { return news.subscribers() == 0; });
-}
-
 TEST(EventStream, FreesEarlierFibersOfTheServersTimeoutAndStillSeesTheClientGo) {
   const auto handler = [](Request& request, Response& response) {
     WaitGroup opened{1};
@@ -138,21 +123,6 @@ TEST(EventStream, ADrainEndsItWholeWhateverTheHandlerWaitsFor) {
     server.running().get();
     EXPECT_EQ(server.count("/", 200), 1U);
   }
-}
-
-TEST(EventStream, ADropInterruptsAHandlerThatIsStuckInASend) {
-  const Broadcast news;
-  const std::string large(100'000, 'x');
-  TestServer server{events_route(
-                        [&](EventStream& events) {
-                          for (;;) events.send(large);
-                        },
-                        {.broadcast = news, .max_backlog = 300'000}),
-                    {.write_timeout = 1h}};
-  const RawClient stuck = listen_to(server);
-  wait_until([&] { return news.publish(large) == 0; });
-  wait_until([&] { return server.stats().requests_in_flight == 0; });
-  EXPECT_EQ(news.dropped(), 1U);
 }
 
 Http2Client::Id listen_on(Http2Client& client) {

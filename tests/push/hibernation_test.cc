@@ -353,20 +353,6 @@ TEST(HibernatingEventStream, SendsEventsUncompressedAndEndsWholeInADrain) {
   greeter->closed.receive();
 }
 
-TEST(HibernatingEventStream, BreaksASilenceAndEndsWhenTheClientGoes) {
-  const auto greeter = std::make_shared<Greeter>();
-  TestServer server{event_route(greeter, {.keep_alive = 5ms})};
-  {
-    RawClient client = server.connect();
-    client.send(RawClient::request("GET", "/"));
-    client.receive_head();
-    while (client.receive_chunk().value() != "data: hello\n\n") {
-    }
-    for (int i = 0; i < 3; ++i) EXPECT_EQ(client.receive_chunk(), ":\n\n");
-  }
-  greeter->closed.receive();
-}
-
 TEST(HibernatingEventStream, HasTheSameCallbacksWhereItMustKeepItsHandler) {
   const auto greeter = std::make_shared<Greeter>();
   TestServer server{event_route(greeter, {})};

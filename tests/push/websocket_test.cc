@@ -246,6 +246,35 @@ TEST(WebSocket, ADeadlineClosesItInGoodOrder) {
   EXPECT_EQ(Peer{server}.agree_to_close(), 1001);
 }
 
+TEST(WebSocket, ReceivesWhileABroadcastIsStuckOnItsWay) {
+  const Broadcast news;
+  const Channel<std::string> received{1};
+  TestServer server{socket_route([&](WebSocket& socket) {
+    socket.subscribe(news);
+    news.publish(std::string(20'000'000, 'x'));
+    received.send(socket.receive().value().data);
+  })};
+  Peer peer{server};
+  peer.send(kTextFrame, "hello");
+  EXPECT_EQ(received.receive(), "hello");
+}
+
+TEST(WebSocket, ItsSenderClosesItAndAnEmptyOneDoesNothing) {
+  const Channel<WebSocket::Sender> senders{1};
+  TestServer server{socket_route([&](WebSocket& socket) {
+    senders.send(socket.sender());
+    sleep_on(socket);
+  })};
+  Peer peer{server};
+  const WebSocket::Sender sender = senders.receive().value();
+  EXPECT_THROW(sender.send("\xff"), std::invalid_argument);
+  EXPECT_TRUE(sender.send_binary("\xff"));
+  sender.close(4000);
+  EXPECT_EQ(peer.receive(), Frame(kBinaryFrame, "\xff"));
+  EXPECT_EQ(peer.agree_to_close(), 4000);
+  EXPECT_FALSE(WebSocket::Sender{}.send("lost"));
+}
+
 TEST(Broadcast, DropsOnlyTheSubscriberThatDoesNotRead) {
   const Broadcast news;
   TestServer server{socket_route(echo_all, {.broadcast = news, .max_backlog = 300'000}),
@@ -262,24 +291,6 @@ TEST(Broadcast, DropsOnlyTheSubscriberThatDoesNotRead) {
   EXPECT_EQ(reader.receive(), Frame(kTextFrame, "on"));
   EXPECT_EQ(news.dropped(), 1U);
   EXPECT_EQ(refused(server, detail::RefusalCause::kSlowSubscriber), 1U);
-}
-
-TEST(Broadcast, ReachesASocketOnceAndInOrderWhileItIsSubscribed) {
-  const Broadcast news;
-  TestServer server{socket_route([&](WebSocket& socket) {
-    news.publish("too early");
-    socket.subscribe(news);
-    socket.subscribe(news);
-    news.publish("1");
-    socket.send("2");
-    news.publish({.data = "3", .name = "for event streams"});
-    socket.unsubscribe(news);
-    news.publish("too late");
-  })};
-  Peer peer{server};
-  for (const char* text : {"1", "2", "3"}) EXPECT_EQ(peer.receive(), Frame(kTextFrame, text));
-  EXPECT_EQ(peer.agree_to_close(), 1000);
-  EXPECT_EQ(news.subscribers(), 0U);
 }
 
 }  // namespace

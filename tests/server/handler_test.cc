@@ -162,6 +162,17 @@ TEST_P(Handlers, ThatFailMidwayCutTheResponse) {
   wait_until([&] { return site.count("/", 500) == 1; });
 }
 
+TEST_P(Handlers, MayGiveTheirBodyAway) {
+  Site site{GetParam(), only([](Request& request, Response& response) {
+              response.json(std::string(std::stoul(std::string{request.query("size").value()}), 'x'));
+            })};
+  for (const std::size_t size : {0, 10, 1'000'000}) {
+    const auto reply = site.visit()->get("/?size=" + std::to_string(size));
+    EXPECT_TRUE(reply.body == std::string(size, 'x')) << size;
+    EXPECT_EQ(reply.header("content-type"), "application/json");
+  }
+}
+
 TEST_P(Handlers, SendNoBodyForHeadOr204) {
   Site site{GetParam(), only([](Request& request, Response& response) {
               response.status(request.query("empty") ? 204 : 200).write("body");

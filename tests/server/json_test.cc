@@ -72,30 +72,9 @@ TEST_F(TypedJson, DepthIsLimited) {
   EXPECT_THAT(answer(R"("\")" + nested(100) + '"', "/any"), ::testing::StartsWith("200 "));
 }
 
-TEST_F(TypedJson, TheBadFieldIsNamed) {
-  const std::string good = R"({"name":"a","count":1},)";
-  EXPECT_EQ(answer("{}"), "422 The field 'name' is missing.\n");
-  EXPECT_EQ(answer("[1]"), "422 The body has the wrong type: it must hold other fields.\n");
-  EXPECT_EQ(answer_order("{}"), "422 The field 'lines' must be an array.\n");
-  EXPECT_EQ(answer_order("[" + good + R"({"count":1}])"), "422 The field 'lines[1].name' is missing.\n");
-  EXPECT_EQ(answer_order("[" + good + R"({"name":"b","count":"1"},{"name":2}])"),
-            "422 The field 'lines[1].count' must be a number.\n");
-  EXPECT_EQ(answer_order(R"([{"name":{"a":1},"count":{}}])"),
-            "422 The field 'lines[0].name' must be a string.\n");
-  EXPECT_EQ(answer_order("[]", R"({"a":1,"b\n":null,"c":null})"),
-            "422 The field 'taxes.b%0A' must be a number.\n");
-
-  std::string many;
-  for (int i = 0; i < 1000; ++i) many += good;
-  EXPECT_EQ(answer_order("[" + many + R"({"name":1}])"),
-            "422 The field 'lines[1000].name' must be a string.\n");
-}
-
-TEST_F(TypedJson, TheSearchForTheFieldIsBounded) {
-  std::string many;
-  for (int i = 0; i < 300; ++i) many += '"' + std::to_string(i) + "\":1,";
-  EXPECT_EQ(answer_order("[]", "{" + many + R"("z":""})"),
-            "422 The field 'taxes' holds a value that must be a number.\n");
+TEST_F(TypedJson, ABodyThatDoesNotConvertGets422) {
+  EXPECT_EQ(answer("{}"), "422 The body does not fit: key 'name' not found.\n");
+  EXPECT_EQ(answer_order("{}"), "422 The body does not fit: type must be array, but is object.\n");
 }
 
 TEST_F(TypedJson, ANumberIsNeverCutToFit) {

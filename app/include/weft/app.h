@@ -43,9 +43,8 @@ struct Setting {
 
 /// Declares a program's own settings. Valid only during the call of Program::settings. Each variable's
 /// initial value is the setting's default. The variable must outlive app::main, and is assigned before
-/// Program::check is called. A malformed or duplicate name throws std::invalid_argument. But if a later
-/// version of weft adds a setting with the name of the program's own, the program's wins, and weft's keeps
-/// its default.
+/// Program::check is called. A malformed name throws std::invalid_argument, and so does one that weft or
+/// the program already uses.
 class Settings {
  public:
   Settings(const Settings&) = delete;

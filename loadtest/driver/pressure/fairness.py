@@ -119,7 +119,7 @@ def noisy_tenant(bench: Bench, quiet_ms: int = 10, noisy_ms: int = 20) -> Result
     """One tenant asks for ten times what there is, and another for 15%. The figures are the quiet one's."""
     quiet = _computing(quiet_ms, 0.15, _SECONDS, 2, "quiet")
     noisy = _computing(noisy_ms, 10, _SECONDS + 2, 0, "noisy")
-    with serving(bench.weft.with_flags("--tenant-header", "X-Tenant"), procs=1) as server:
+    with serving(bench.weft.with_flags("--tenant-header", "X-Tenant", *_QUICK_REFUSALS), procs=1) as server:
         offer(server.port, [quiet, noisy])
     share = 100 * len(noisy.having(SERVED)) * noisy_ms / 1000 / noisy.seconds
     targets = [

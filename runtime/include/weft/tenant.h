@@ -1,6 +1,7 @@
 // Fair shares of the CPU between a server's tenants.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string_view>
 
@@ -13,7 +14,8 @@ struct SchedulingGroup;
 
 struct TenantOptions {
   /// Competing tenants share the CPU in proportion to their weights, which are from 0.001 to 1,000,000.
-  double weight = 1;
+  /// If it is unset, the tenant keeps the weight that it has, which is 1 at first.
+  std::optional<double> weight{};
 };
 
 /// Tenant's constructor throws it when the request has waited too long for the tenant's turn. If it leaves
@@ -36,7 +38,8 @@ class Tenant {
  public:
   /// On a costly route it waits for the tenant's turn. Throws Overloaded, Cancelled, or std::invalid_argument
   /// for a bad weight. The tenant's latest weight applies to all of its requests.
-  explicit Tenant(std::string_view name, const TenantOptions& options = {});
+  [[nodiscard("name it, or it ends at once")]] explicit Tenant(std::string_view name,
+                                                               const TenantOptions& options = {});
   Tenant(const Tenant&) = delete;
   Tenant& operator=(const Tenant&) = delete;
   ~Tenant();

@@ -28,4 +28,6 @@
 #include <weft/select.h>
 #include <weft/sync.h>
 #include <weft/task.h>
+#include <weft/tenant.h>
 #include <weft/time.h>
+#include <weft/trace.h>

@@ -1,6 +1,5 @@
-target_sources(weft_http PRIVATE experiments.cc fibers.cc guard.cc history.cc page.cc pprof.cc profiles.cc
-                                 requests.cc sched.cc trace.cc)
-target_sources(weft_http PRIVATE log_level.cc)
+target_sources(weft_http PRIVATE fibers.cc guard.cc history.cc page.cc pprof.cc profiles.cc
+                                 requests.cc sched.cc log_level.cc trace.cc)
 target_link_libraries(weft_http PRIVATE nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)

@@ -196,45 +196,10 @@ Json top_tenants_json(const History::Readings& readings) {
   return list;
 }
 
-Json tenants_json(const std::vector<Experiments::TenantResult>& tenants) {
-  Json list = Json::array();
-  for (const Experiments::TenantResult& tenant : tenants) {
-    const auto percentile = [&](std::size_t percent) -> Json {
-      if (tenant.latencies.empty()) return nullptr;
-      return rounded(to_seconds(tenant.latencies[tenant.latencies.size() * percent / 100]));
-    };
-    list.push_back({{"name", tenant.name},
-                    {"served", tenant.latencies.size()},
-                    {"refused", tenant.refused},
-                    {"p50_seconds", percentile(50)},
-                    {"p99_seconds", percentile(99)},
-                    {"cpu_seconds", rounded(to_seconds(tenant.cpu))}});
-  }
-  return list;
-}
-
-Json experiments_json(const Experiments& experiments) {
-  Json list = Json::array();
-  for (const Experiments::Status& status : experiments.statuses()) {
-    list.push_back(
-        {{"name", status.experiment->name},
-         {"title", status.experiment->title},
-         {"advice", status.experiment->advice},
-         {"seconds", to_seconds(status.experiment->length)},
-         {"running", status.is_running},
-         {"seconds_left", rounded(to_seconds(status.left))},
-         {"ended_seconds_ago", status.since_end ? Json(rounded(to_seconds(*status.since_end))) : Json()},
-         {"failures", status.failures},
-         {"last_failure", status.last_failure},
-         {"tenants", tenants_json(status.tenants)}});
-  }
-  return list;
-}
-
 }  // namespace
 
 std::string sched_json(std::string_view program, Runtime& runtime, const http::Server& server,
-                       const History& history, const Experiments& experiments, std::string_view objections) {
+                       const History& history, const Buttons& buttons, std::string_view objections) {
   const History::Readings past = history.readings();
   const Reading present = Reading::take(runtime, server);
   const SchedulerStats& stats = present.scheduler;
@@ -264,7 +229,7 @@ std::string sched_json(std::string_view program, Runtime& runtime, const http::S
                        {"handoffs", stats.workers.handoffs},
                        {"routes", top_routes_json(*past.front(), present, log, runtime)},
                        {"tenants", top_tenants_json(past)},
-                       {"experiments", experiments_json(experiments)},
+                       {"experiments", buttons.statuses()},
                        {"history", std::move(seconds)}});
 }
 

@@ -1,4 +1,5 @@
-// weft's HTTP server and client, and the runtime under them.
+// weft's HTTP server and client, and the runtime under them. <weft/http/json.h> and
+// <weft/http/testing.h> are apart.
 #pragma once
 
 #include <weft/http/broadcast.h>
@@ -6,8 +7,11 @@
 #include <weft/http/event_stream.h>
 #include <weft/http/files.h>
 #include <weft/http/message.h>
+#include <weft/http/middleware.h>
 #include <weft/http/multipart.h>
+#include <weft/http/proxy.h>
 #include <weft/http/router.h>
 #include <weft/http/server.h>
+#include <weft/http/url.h>
 #include <weft/http/websocket.h>
 #include <weft/weft.h>

@@ -13,8 +13,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -76,6 +78,39 @@ class Histogram {
   std::vector<std::atomic<std::uint64_t>> counts_;
   std::atomic<double> sum_{0};
   std::unique_ptr<detail::Instrument> instrument_;
+};
+
+/// Counters, Gauges or Histograms of one name, whose labels are known only as the program runs:
+///
+///   weft::metrics::Family<weft::metrics::Counter> orders{"shop_orders_total", "Orders placed."};
+///   orders.with({{"channel", channel}}).add();
+///
+/// Clients may choose label values, so after `kMaxSeries` series, every new value becomes "other".
+template <class Metric>
+class Family {
+ public:
+  static constexpr std::size_t kMaxSeries = 1000;
+
+  /// Takes the arguments of Metric's constructor that come before its labels.
+  Family(const std::string& name, const std::string& help)
+      : make_([=](const Labels& labels) { return std::make_unique<Metric>(name, help, labels); }) {}
+  Family(const std::string& name, const std::string& help, const std::vector<double>& bounds)
+      : make_([=](const Labels& labels) { return std::make_unique<Metric>(name, help, bounds, labels); }) {}
+
+  /// The series lasts as long as the family. It locks, and throws as Metric's constructor does.
+  Metric& with(Labels labels) {
+    const std::scoped_lock guard{mutex_};
+    if (series_.size() >= kMaxSeries && !series_.contains(labels)) {
+      for (auto& [name, value] : labels) value = "other";
+    }
+    const auto found = series_.find(labels);
+    return found != series_.end() ? *found->second : *series_.emplace(labels, make_(labels)).first->second;
+  }
+
+ private:
+  const std::function<std::unique_ptr<Metric>(const Labels&)> make_;
+  std::mutex mutex_;
+  std::map<Labels, std::unique_ptr<Metric>> series_;
 };
 
 }  // namespace weft::metrics

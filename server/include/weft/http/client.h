@@ -109,6 +109,8 @@ class ClientHeaders {
   ClientHeaders& set(std::string_view name, std::string_view value);
   /// Removes every header of this name, ignoring case.
   ClientHeaders& remove(std::string_view name) noexcept;
+  /// The first value of this name, ignoring case. The view is valid until the headers are next changed.
+  std::optional<std::string_view> get(std::string_view name) const noexcept;
 
  private:
   friend detail::Outgoing;
@@ -174,6 +176,11 @@ class CopiedText : public std::string {
   }
 };
 
+/// The same for a header that may be missing.
+struct CopiedHeader : std::optional<CopiedText> {
+  operator std::optional<std::string_view>() && = delete;  // Keep the response in a variable first.
+};
+
 /// A response whose status and headers have arrived. The views that it returns last as long as the response.
 /// Only one fiber may use it at a time. Reading the body to its end returns the connection to the pool;
 /// destroying the response earlier closes the connection. A moved-from response may only be assigned to or
@@ -209,9 +216,7 @@ class ClientResponse {
 
   // A temporary's views would dangle, so it gives copies, as in `auto text = client.get(url).body();`.
   CopiedText body() && { return CopiedText{body()}; }
-  std::optional<CopiedText> header(std::string_view name) const&& {
-    return std::optional<CopiedText>{header(name)};
-  }
+  CopiedHeader header(std::string_view name) const&& { return {std::optional<CopiedText>{header(name)}}; }
   void headers() const&& = delete;  // Keep the response in a variable first.
   void trailers() const&& = delete;
 

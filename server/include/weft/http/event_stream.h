@@ -5,14 +5,16 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include <weft/http/broadcast.h>
 #include <weft/http/message.h>
 #include <weft/time.h>
 
 namespace weft::detail {
-class EventStreamBackend;
-class HibernatingFeed;
+class CallbackFeed;
+class EventFeed;
+struct StreamLink;
 }  // namespace weft::detail
 
 namespace weft::http {
@@ -20,7 +22,7 @@ namespace weft::http {
 struct EventStreamOptions {
   /// Subscribes to this broadcast before the response starts, so that a connected client misses nothing.
   std::optional<Broadcast> broadcast = {};
-  /// How many bytes of broadcast messages may be queued for the client before the client is dropped.
+  /// How many bytes from broadcasts and Senders may be queued for the client before the client is dropped.
   std::size_t max_backlog = std::size_t{1024} * 1024;
   /// After this much silence weft sends a comment, so that proxies keep the connection open. Duration::max()
   /// disables it.
@@ -39,6 +41,23 @@ struct EventStreamOptions {
 /// That handler holds a stack for as long as the stream is open. For many idle streams, use accept() instead.
 class EventStream {
  public:
+  /// As WebSocket::Sender.
+  class Sender {
+   public:
+    Sender() noexcept = default;
+
+    bool send(const Event& event) const;
+    bool send(std::string_view data) const { return send(Event{.data = data}); }
+
+    bool operator==(const Sender&) const noexcept = default;
+
+   private:
+    friend EventStream;
+    explicit Sender(std::shared_ptr<detail::StreamLink> link) noexcept : link_(std::move(link)) {}
+
+    std::shared_ptr<detail::StreamLink> link_;
+  };
+
   /// The optional code of a stream that hibernates. The rules are those of WebSocket::Callbacks, and an
   /// exception aborts the response.
   class Callbacks {
@@ -54,7 +73,7 @@ class EventStream {
   /// be null. Make it the handler's last statement. Over HTTP/1.1 it returns at once, and the stream lives on
   /// with no stack and no compression. Over other protocols it returns when the stream has ended. A
   /// `max_backlog` above 4 GiB counts as 4 GiB.
-  static void accept(Request& request, Response& response, const std::shared_ptr<Callbacks>& callbacks,
+  static void accept(Request& request, Response& response, std::shared_ptr<Callbacks> callbacks,
                      const EventStreamOptions& options = {});
 
   /// Sends the status and the headers that are set so far. Throws std::logic_error if the response has
@@ -71,6 +90,8 @@ class EventStream {
   void send(const Event& event);
   void send(std::string_view data) { send(Event{.data = data}); }
 
+  Sender sender();
+
   /// While subscribed, the client is sent every published event, whatever the handler is doing. Repeating
   /// either call does nothing. Both ignore cancellation, and wait only for internal locks.
   void subscribe(const Broadcast& broadcast);
@@ -80,11 +101,11 @@ class EventStream {
   void wait();
 
  private:
-  friend detail::HibernatingFeed;
+  friend detail::CallbackFeed;
 
-  explicit EventStream(detail::EventStreamBackend& feed) noexcept : feed_(&feed) {}
+  explicit EventStream(detail::EventFeed& feed) noexcept : feed_(&feed) {}
 
-  detail::EventStreamBackend* feed_;
+  detail::EventFeed* feed_;
 };
 
 }  // namespace weft::http

@@ -17,12 +17,11 @@ struct FileOptions {
 /// routes take precedence.
 ///
 /// No path can escape the directory, nor by default a link. Names that begin with a dot are hidden, except
-/// ".well-known". Nothing is cached, so any file, or the directory itself, may be replaced at any time.
+/// ".well-known". Any file, or the directory itself, may be replaced at any time.
 ///
 /// Throws std::invalid_argument, and adds no route, if the prefix is not a literal path, if it conflicts with
 /// an existing route, or if the directory does not exist.
-void add_files(Router& routes, std::string_view prefix, std::string_view directory);
 void add_files(Router& routes, std::string_view prefix, std::string_view directory,
-               const FileOptions& options);
+               const FileOptions& options = {});
 
 }  // namespace weft::http

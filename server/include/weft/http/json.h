@@ -26,10 +26,10 @@ struct JsonLimits {
 /// does. Also throws Error with:
 /// - 415 unless the Content-Type is application/json or ends in "+json", and for an unknown Content-Encoding;
 /// - 400 if the body is not JSON, or is nested too deeply;
-/// - 422, naming the field, if a field is missing or has the wrong type. If `T` also has a `to_json`, the
-///   same goes for a number that does not fit its integer field.
+/// - 422 if a field is missing or has the wrong type. If `T` also has a `to_json`, the same goes for a number
+///   that does not fit its integer field. Define JSON_DIAGNOSTICS in your program to have the field named.
 ///
-/// `from_json` may throw an Error of its own. It may be called several times, to find a bad field.
+/// `from_json` may throw an Error of its own.
 template <class T = nlohmann::json>
 T read_json(Request& request, const JsonLimits& limits = {}) {
   using Json = nlohmann::json;
@@ -46,16 +46,13 @@ T read_json(Request& request, const JsonLimits& limits = {}) {
   if constexpr (std::is_same_v<T, Json>) {
     return document;
   } else {
-    std::string failure;
     try {
       T value = document.get<T>();
       if constexpr (std::is_constructible_v<Json, const T&>) detail::check_json_integers(document, value);
       return value;
     } catch (const Json::exception& error) {
-      failure = error.what();
+      detail::throw_unconvertible_json(error.what());
     }
-    const auto convert = [](const Json& trial) { static_cast<void>(trial.get<T>()); };
-    detail::JsonCulpritSearch<Json>{document, text.size(), convert, failure}.report();
   }
 }
 

@@ -14,6 +14,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/detail/errno.h>
@@ -23,8 +24,6 @@ class Exchange;
 }  // namespace weft::detail
 
 namespace weft::http {
-
-class CopiedText;
 
 /// A header's name and value, as views.
 struct Header {
@@ -226,12 +225,24 @@ class Response {
   /// Makes a browser save the body under this name, which may be any text.
   Response& attachment(std::string_view filename);
 
-  // These replace the body with a copy of `content`, and never wait. `text`, `html` and `json` also set the
-  // Content-Type, unless one is already set.
+  // These replace the body with a copy of `content`, or take it if it is a temporary std::string. They never
+  // wait. `text`, `html` and `json` also set the Content-Type, unless one is already set.
   void text(std::string_view content);
   void html(std::string_view content);
   void json(std::string_view content);
   void body(std::string_view content);
+  void text(std::derived_from<std::string> auto&& content) {
+    take(std::forward<decltype(content)>(content), &Response::text);
+  }
+  void html(std::derived_from<std::string> auto&& content) {
+    take(std::forward<decltype(content)>(content), &Response::html);
+  }
+  void json(std::derived_from<std::string> auto&& content) {
+    take(std::forward<decltype(content)>(content), &Response::json);
+  }
+  void body(std::derived_from<std::string> auto&& content) {
+    take(std::forward<decltype(content)>(content), &Response::body);
+  }
   /// Like `body`, but with no copy, so any number of slow clients can share one large body. The text must not
   /// change until the response has been sent. Throws std::invalid_argument for a null pointer.
   void shared_body(std::shared_ptr<const std::string> content);
@@ -247,12 +258,7 @@ class Response {
   /// Appends to the body. Once a few kilobytes are buffered, `write` flushes them with chunked encoding. Only
   /// a `write` that flushes can wait or be cancelled.
   void write(std::string_view content);
-  // These accept the body of a temporary ClientResponse, since they copy it.
-  void text(std::same_as<CopiedText> auto&& content) { text(std::string_view{content}); }
-  void html(std::same_as<CopiedText> auto&& content) { html(std::string_view{content}); }
-  void json(std::same_as<CopiedText> auto&& content) { json(std::string_view{content}); }
-  void body(std::same_as<CopiedText> auto&& content) { body(std::string_view{content}); }
-  void write(std::same_as<CopiedText> auto&& content) { write(std::string_view{content}); }
+  void write(std::derived_from<std::string> auto&& content) { write({content.data(), content.size()}); }
 
   /// Starts the response, and sends all that has been written.
   void flush();
@@ -279,6 +285,7 @@ class Response {
  private:
   friend detail::Exchange;
   explicit Response(detail::Exchange& exchange) noexcept : exchange_(exchange) {}
+  void take(std::string content, void (Response::*set)(std::string_view));
 
   detail::Exchange& exchange_;
 };

@@ -1,4 +1,4 @@
-// Ready-made middleware and error handlers. <weft/http.h> does not include this header.
+// Ready-made middleware and error handlers.
 #pragma once
 
 #include <chrono>
@@ -30,7 +30,7 @@ struct CorsOptions {
 /// order of `use` does not matter. A group's policy replaces its parent's.
 ///
 /// Throws std::invalid_argument for a malformed origin, method or header name.
-Middleware cors(CorsOptions options);
+Cors cors(CorsOptions options);
 
 struct CompressOptions {
   /// A body that is known to be smaller is sent as it is.

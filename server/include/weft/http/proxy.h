@@ -1,4 +1,4 @@
-// A reverse proxy. <weft/http.h> does not include this header.
+// A reverse proxy.
 //
 //   weft::http::add_proxy(routes, "/api", "http://127.0.0.1:9000/v1");
 #pragma once

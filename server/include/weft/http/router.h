@@ -14,6 +14,7 @@
 #include <weft/time.h>
 
 namespace weft::detail {
+class CorsPolicy;
 class RouteTable;
 }  // namespace weft::detail
 
@@ -37,6 +38,11 @@ using Handler = std::function<void(Request&, Response&)>;
 /// request, the 503 of load shedding, and the 504 for a handler that is still running 10 ms after its
 /// deadline. Router::on_error does.
 using Middleware = std::function<void(Request&, Response&, const Handler& next)>;
+
+/// What http::cors returns. It is no Middleware, because it also covers responses that middleware never sees.
+struct Cors {
+  std::shared_ptr<const detail::CorsPolicy> policy;
+};
 
 struct RouteOptions {
   /// Overrides the server's `request_timeout`. Duration::max() means no timeout.
@@ -118,6 +124,7 @@ class Router {
                   "Middleware takes (Request&, Response&, const Handler& next).");
     return wrap(checked<Middleware, Request&, Response&, const Handler&>(middleware));
   }
+  Router& use(Cors cors);
 
   /// Returns a Router that adds its routes to this one, under `prefix`, which may be empty and may have
   /// `{name}` segments. In a group, the pattern "" is the prefix itself. Groups nest. `options` are the

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/http/broadcast.h>
@@ -13,8 +14,9 @@
 #include <weft/time.h>
 
 namespace weft::detail {
-class HibernatingSocket;
-class WebSocketBackend;
+class CallbackSocket;
+class SocketStream;
+struct StreamLink;
 }  // namespace weft::detail
 
 namespace weft::http {
@@ -30,7 +32,7 @@ struct WebSocketOptions {
   std::vector<std::string> protocols = {};
   /// A larger message from the client closes the socket with 1009.
   std::size_t max_message_size = std::size_t{1024} * 1024;
-  /// How many bytes of broadcast messages may be queued for the client before the client is dropped.
+  /// How many bytes from broadcasts and Senders may be queued for the client before the client is dropped.
   std::size_t max_backlog = std::size_t{1024} * 1024;
   /// A client that is silent for this long is sent a ping, and has the same time again to answer.
   /// Duration::max() disables pings.
@@ -59,12 +61,34 @@ class WebSocket {
     std::string reason = {};
   };
 
+  /// A handle through which any fiber or thread can send to one socket. It may be copied, and may outlive the
+  /// socket. Like a Broadcast, it queues each message and never waits for the client.
+  class Sender {
+   public:
+    /// Refers to no socket.
+    Sender() noexcept = default;
+
+    // These return false if the socket has closed, or is dropped now for being `max_backlog` behind.
+    bool send(std::string_view text) const;
+    bool send_binary(std::string_view bytes) const;
+    void close(int code = 1000, std::string_view reason = {}) const;
+
+    /// Whether both refer to the same socket.
+    bool operator==(const Sender&) const noexcept = default;
+
+   private:
+    friend WebSocket;
+    explicit Sender(std::shared_ptr<detail::StreamLink> link) noexcept : link_(std::move(link)) {}
+
+    std::shared_ptr<detail::StreamLink> link_;
+  };
+
   /// The code of a socket that hibernates. Derive from it, and keep the socket's state in the object.
   ///
   /// One socket's callbacks run one at a time and in order, as ordinary blocking code. Each has a context of
   /// its own, with the handler's ContextValues, request id and tenant. That context ends when the callback
-  /// returns or the socket closes. Only the callback and the fibers that it starts may use `socket`; other
-  /// code reaches the client through a Broadcast. An exception closes the socket with 1011.
+  /// returns or the socket closes. `socket` is valid until on_close returns, so give other code a
+  /// sender(). An exception closes the socket with 1011.
   class Callbacks {
    public:
     virtual ~Callbacks() = default;
@@ -77,8 +101,8 @@ class WebSocket {
   };
 
   /// Answers the handshake as the constructor does, and returns. Once the handler and its middleware have
-  /// returned normally, the socket lives on with no stack, and `callbacks` serve it. Sockets may share one
-  /// Callbacks object if it is thread-safe. A size limit above 4 GiB counts as 4 GiB.
+  /// returned normally, the socket lives on with no stack, and `callbacks`, which may be null, serve it.
+  /// Sockets may share one Callbacks object if it is thread-safe. A size limit above 4 GiB counts as 4 GiB.
   static void accept(Request& request, Response& response, std::shared_ptr<Callbacks> callbacks,
                      const WebSocketOptions& options = {});
 
@@ -105,6 +129,8 @@ class WebSocket {
   void send(std::string_view text);
   void send_binary(std::string_view bytes);
 
+  Sender sender();
+
   /// While subscribed, the client is sent every published message, whatever the handler is doing. Repeating
   /// either call does nothing. Both ignore cancellation, and wait only for internal locks.
   void subscribe(const Broadcast& broadcast);
@@ -123,11 +149,11 @@ class WebSocket {
   std::string_view protocol() const noexcept;
 
  private:
-  friend detail::HibernatingSocket;
+  friend detail::CallbackSocket;
 
-  explicit WebSocket(detail::WebSocketBackend& session) noexcept : session_(&session) {}
+  explicit WebSocket(detail::SocketStream& stream) noexcept : stream_(&stream) {}
 
-  detail::WebSocketBackend* session_;
+  detail::SocketStream* stream_;
 };
 
 }  // namespace weft::http

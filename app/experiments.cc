@@ -1,4 +1,4 @@
-#include "server/admin/debug/experiments.h"
+#include "app/experiments.h"
 
 #include <algorithm>
 #include <mutex>
@@ -8,11 +8,33 @@
 
 #include "runtime/ext/base.h"
 
-namespace weft::detail {
+namespace weft::app {
 namespace {
+
+using namespace std::chrono_literals;
+using detail::Json;
+using detail::later;
+using detail::to_seconds;
 
 /// Keeps a client from retrying in a tight loop while the server refuses it.
 constexpr Duration kPauseAfterFailure = 100ms;
+
+Json tenants_json(const std::vector<Experiments::TenantResult>& tenants) {
+  Json list = Json::array();
+  for (const Experiments::TenantResult& tenant : tenants) {
+    const auto percentile = [&](std::size_t percent) -> Json {
+      if (tenant.latencies.empty()) return nullptr;
+      return to_seconds(tenant.latencies[tenant.latencies.size() * percent / 100]);
+    };
+    list.push_back({{"name", tenant.name},
+                    {"served", tenant.latencies.size()},
+                    {"refused", tenant.refused},
+                    {"p50_seconds", percentile(50)},
+                    {"p99_seconds", percentile(99)},
+                    {"cpu_seconds", to_seconds(tenant.cpu)}});
+  }
+  return list;
+}
 
 }  // namespace
 
@@ -45,19 +67,24 @@ void Experiments::stop() {
   }
 }
 
-std::vector<Experiments::Status> Experiments::statuses() const {
-  std::vector<Status> statuses;
-  statuses.reserve(runs_.size());
+Json Experiments::statuses() const {
+  Json list = Json::array();
   const std::scoped_lock lock{mutex_};
   for (const Run& run : runs_) {
     const bool is_running = run.is_running();
-    const Duration left = is_running ? std::max<Duration>(run.end - now(), 0s) : 0s;
-    std::optional<Duration> since_end;
-    if (run.task && !is_running) since_end = std::max<Duration>(now() - run.end, 0s);
-    statuses.push_back(
-        {&run.experiment, is_running, left, since_end, run.failures, run.last_failure, run.tenants});
+    const double left = to_seconds(run.end - now());
+    list.push_back({{"name", run.experiment.name},
+                    {"title", run.experiment.title},
+                    {"advice", run.experiment.advice},
+                    {"seconds", to_seconds(run.experiment.length)},
+                    {"running", is_running},
+                    {"seconds_left", is_running ? std::max(left, 0.0) : 0},
+                    {"ended_seconds_ago", run.task && !is_running ? Json(std::max(-left, 0.0)) : Json()},
+                    {"failures", run.failures},
+                    {"last_failure", run.last_failure},
+                    {"tenants", tenants_json(run.tenants)}});
   }
-  return statuses;
+  return list;
 }
 
 void Experiments::conduct(Run& run, TimePoint end) {
@@ -122,4 +149,4 @@ void Experiments::record(Run& run, const std::string& tenant, http::ClientRespon
   }
 }
 
-}  // namespace weft::detail
+}  // namespace weft::app

@@ -10,7 +10,9 @@
 #include <weft/runtime.h>
 #include <weft/sync.h>
 
-namespace weft::detail {
+#include "server/admin/debug/buttons.h"
+
+namespace weft::app {
 
 /// A button on the live page, and the requests that it sends to the main listener.
 struct Experiment {
@@ -37,7 +39,7 @@ struct Experiment {
 
 /// Runs experiments, and stops each when its time is up. Thread-safe. The fibers of `runtime` must have ended
 /// before this object is destroyed.
-class Experiments {
+class Experiments final : public detail::Buttons {
  public:
   /// What one tenant's clients saw in the latest run.
   struct TenantResult {
@@ -48,27 +50,14 @@ class Experiments {
     Duration cpu{};
   };
 
-  struct Status {
-    const Experiment* experiment = nullptr;
-    bool is_running = false;
-    Duration left{};
-    /// How long ago the latest run ended. Nothing before the first, or during one.
-    std::optional<Duration> since_end;
-    /// Of the latest run: requests that got no 200, and what happened to the last of them.
-    std::uint64_t failures = 0;
-    std::string last_failure;
-    std::vector<TenantResult> tenants;
-  };
-
   /// `origin` is the main listener, as "http://127.0.0.1:8080". The clients run on `runtime`.
   Experiments(Runtime& runtime, std::string origin, std::vector<Experiment> experiments);
 
   /// Throws an http::Error if there is none of that name, it is running, or stop() has been called.
-  void start(std::string_view name);
+  void start(std::string_view name) override;
   /// Hangs up on every request, and starts no more. It does not wait.
-  void stop();
-
-  std::vector<Status> statuses() const;
+  void stop() override;
+  detail::Json statuses() const override;
 
  private:
   struct Run {
@@ -76,6 +65,7 @@ class Experiments {
 
     Experiment experiment;
     TimePoint end;
+    /// Of the latest run: requests that got no 200, and what happened to the last of them.
     std::uint64_t failures = 0;
     std::string last_failure;
     std::vector<TenantResult> tenants{};
@@ -93,4 +83,4 @@ class Experiments {
   std::vector<Run> runs_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::app
