@@ -86,7 +86,7 @@ pid_t ThreadProbe::mutex_owner(std::uintptr_t futex) noexcept {
   pthread_mutex_t mutex{};
   const iovec here{&mutex, sizeof(mutex)};
   const iovec there{reinterpret_cast<void*>(futex), sizeof(mutex)};
-  if (syscall(SYS_process_vm_readv, getpid(), &here, 1, &there, 1, 0) != sizeof(mutex)) return 0;
+  if (syscall(SYS_process_vm_readv, getpid(), &here, 1UL, &there, 1UL, 0UL) != sizeof(mutex)) return 0;
   const pid_t owner = mutex.__data.__owner;
   return owner > 0 && syscall(SYS_tgkill, getpid(), owner, 0) == 0 ? owner
                                                                    : 0;  // Signal 0 only checks the id.

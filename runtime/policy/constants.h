@@ -1,4 +1,4 @@
-// The numbers of the scheduling policy, each with its reason. docs/scheduler.md has the rules that use them.
+// The numbers of the scheduling policy, each with its reason. fair_queue.h has the rules that use them.
 #pragma once
 
 #include <atomic>

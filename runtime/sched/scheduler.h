@@ -7,7 +7,7 @@
 // A worker that holds a processor finds fibers and runs them (search.h, worker.h). The Dispatcher pairs
 // workers with processors. The Monitor takes a processor from a fiber that blocks or computes, and the fiber
 // stays on its thread (preemption.cc): switching fibers in a signal handler would break malloc, std::mutex
-// and thread_local. docs/scheduler.md tells the whole story.
+// and thread_local. docs/scheduler.md has the guarantees.
 #pragma once
 
 #include <array>

@@ -42,8 +42,8 @@ bool is_name(std::string_view name, std::string_view punctuation) {
 SeriesClaim::SeriesClaim(prometheus::MetricType type, std::string name, const std::string& help,
                          metrics::Labels labels)
     : name_(std::move(name)), labels_(std::move(labels)) {
-  const auto require = [this](bool holds, const std::string& otherwise) {
-    if (!holds) throw std::invalid_argument("the metric '" + name_ + "' " + otherwise);
+  const auto require = [this](bool holds, std::string_view otherwise) {
+    if (!holds) throw std::invalid_argument("the metric '" + name_ + "' " + std::string{otherwise});
   };
   require(is_name(name_, "_:"), "needs a name of letters, digits and underscores, like 'orders_total'");
   require(!help.empty() && help.find_first_of("\n\\") == std::string::npos,

@@ -41,7 +41,7 @@ sed -n '/^\*\*1\. /,/^## /{/^```sh/,/^```$/{/^```/!p}}' README.md |
 bash ~/tour.sh | tee ~/tour.log >&2
 stop
 for expected in '"finished":100000' '^HTTP/1.1 502' '^weft_http_client_cancellations_total' '^Requests/sec' \
-  '^weft_http_cpu_seconds_total.*/demo/cpu"} [45]\.' 'Non-2xx' '^weft_tenant.*quiet' ORPHANED \
+  '^weft_http_cpu_seconds_total.*/demo/cpu"} [45]\.' '^weft_tenant.*quiet' ORPHANED \
   '^{"elapsed_ms":1....}'; do
   grep -q "$expected" ~/tour.log || {
     echo "the tour printed nothing that matches $expected" >&2

@@ -326,7 +326,7 @@ TEST(Admissions, ABlockingRouteIsRefusedBeforeItTakesTheLastThreads) {
 TEST(Tenants, OutsideARequestDoNothingButCheckTheirWeight) {
   weft::run([] {
     const Tenant tenant{"acme"};
-    EXPECT_THROW(Tenant("acme", {.weight = 0}), std::invalid_argument);
+    EXPECT_THROW(const Tenant tenant("acme", {.weight = 0}), std::invalid_argument);
   });
 }
 

@@ -194,7 +194,7 @@ TEST(OddProgram, WhoseCheckAndMetricsThrowLeavesTheAdminListenerAnswering) {
   const detail::MetricSource broken{[](detail::Exposition&) { throw std::runtime_error("broken"); }};
   const detail::MetricSource sound{[](detail::Exposition& out) { out.gauge("sound", "It works.").add(7); }};
   detail::AdminServer admin{runtime, readiness, {.address = "127.0.0.1:0"}};
-  admin.watch(server, false, {});
+  admin.watch(server, nullptr);
   readiness.start_serving();
 
   RawClient client{admin.address()};
