@@ -85,6 +85,7 @@ Router& Router::wrap(Middleware middleware) {
 }
 
 Router& Router::use(Cors cors) {
+  if (!cors.policy) throw std::invalid_argument("the middleware is empty");
   table_->groups[group_].cors = std::move(cors.policy);
   if (table_->is_served()) log::warn(kAddedTooLate);
   return *this;
