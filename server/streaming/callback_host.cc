@@ -26,17 +26,18 @@ void finish_callback(RequestContext& request) noexcept {
 }  // namespace
 
 void CallbackHost::start(Connection& connection, std::string_view /*unread*/) {
-  opened_ = now();
+  opened_ = std::chrono::duration_cast<Ticks>(now().time_since_epoch());
+  has_started_ = true;
   ++environment().streams[static_cast<std::size_t>(kind_)];
   pipeline().counters().note_connection(true);
   const std::scoped_lock guard{stream().mutex()};
-  connection_ = &connection;
   stream().start(connection);
 }
 
 CallbackHost::~CallbackHost() {
-  if (!connection_) return;
-  pipeline().counters().end_stream(route().counters, now() - opened_);
+  if (!has_started_) return;
+  const Ticks age = std::chrono::duration_cast<Ticks>(now().time_since_epoch()) - opened_;
+  pipeline().counters().end_stream(route().counters, std::max(age, Ticks{1}));
   pipeline().counters().note_connection(false);
   --environment().streams[static_cast<std::size_t>(kind_)];
 }
@@ -44,8 +45,8 @@ CallbackHost::~CallbackHost() {
 bool CallbackHost::advance(bool /*has_alarm_rung*/) noexcept {
   if (stream().advance() || stream().await_program()) return true;
   if (!has_opened_) return false;
-  connection_->close_socket();
-  if (!pipeline().workloads_of(route()).closing.try_enter(*connection_, place_)) return true;
+  connection().close_socket();
+  if (!pipeline().workloads_of(route()).closing.try_enter(connection(), place_)) return true;
   run_last_callback();
   return false;
 }
@@ -77,7 +78,7 @@ bool CallbackHost::has_room_for_callback() noexcept {
   const int waiting = pipeline().workloads_of(route()).callbacks->queued;
   const MemoryBudget& memory = environment().memory;
   if (waiting == 0 ? !memory.is_exhausted() : memory.allows(waiting * kRequestBytes)) return true;
-  connection_->set_alarm(now() + kCallbackRetry);
+  connection().set_alarm(now() + kCallbackRetry);
   return false;
 }
 

@@ -23,7 +23,7 @@ class CallbackHost : public Successor, public StreamHost {
   Environment& environment() const noexcept final { return pipeline().environment(); }
   const Route& route() const noexcept final { return origin_.route(); }
   TimePoint deadline() const noexcept final { return origin_.deadline(); }
-  Transport* transport() const noexcept final { return &connection_->transport(); }
+  Transport* transport() noexcept final { return &connection().transport(); }
   bool try_open() final;
   std::optional<TimePoint> busy_since() const noexcept final;
   void cancel(Cause cause) noexcept final;
@@ -55,6 +55,10 @@ class CallbackHost : public Successor, public StreamHost {
   virtual void on_close() = 0;
 
  private:
+  /// It wraps round after 497 days, which a difference survives.
+  using Ticks = std::chrono::duration<std::uint32_t, std::centi>;
+
+  Connection& connection() noexcept { return static_cast<Connection&>(stream().actor()); }
   Pipeline& pipeline() const noexcept { return *route().pipeline; }
   std::unique_ptr<CallbackContext> make_context();
   CallbackContext& take_context();
@@ -65,10 +69,10 @@ class CallbackHost : public Successor, public StreamHost {
   void log_failure(const std::exception_ptr& failure) const noexcept;
 
   const StreamOrigin origin_;
-  TimePoint opened_{};
-  Connection* connection_ = nullptr;
   std::unique_ptr<CallbackContext> callback_;  // The one that is running. The stream's mutex guards it.
+  Ticks opened_{};
   const StreamKind kind_;
+  bool has_started_ = false;
   bool has_opened_ = false;
   Turnstile::Place place_ = Turnstile::Place::kOutside;
 };

@@ -16,7 +16,7 @@ class HandlerHost : public StreamHost {
   Environment& environment() const noexcept final { return exchange_.environment; }
   const Route& route() const noexcept final { return *exchange_.route; }
   TimePoint deadline() const noexcept final { return exchange_.context.deadline(); }
-  Transport* transport() const noexcept final { return transport_; }
+  Transport* transport() noexcept final { return transport_; }
   void cancel(Cause cause) noexcept override { context_.end(cause); }
 
  protected:

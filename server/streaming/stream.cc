@@ -19,8 +19,11 @@ constexpr int kMaxDiscardsAtOnce = 64;
 }  // namespace
 
 Stream::Stream(StreamHost& host, StreamKind kind, std::size_t max_backlog, Duration keep_alive)
-    : host_(host), keep_alive_(keep_alive), max_backlog_(narrow_limit(max_backlog)), kind_(kind) {
-  if (keep_alive_ <= Duration::zero()) throw std::invalid_argument("keep_alive must be positive");
+    : host_(host),
+      max_backlog_(narrow_limit(max_backlog)),
+      keep_alive_ms_(narrow_limit(std::max<std::int64_t>(keep_alive / 1ms, 1))),
+      kind_(kind) {
+  if (keep_alive <= Duration::zero()) throw std::invalid_argument("keep_alive must be positive");
 }
 
 // The mutex outlives the stream, so the stream may be destroyed as soon as its last user has unlocked it.
@@ -164,7 +167,9 @@ bool Stream::keep_alive(bool is_answered) {
 // The exchange fails if the stream has begun to close meanwhile.
 void Stream::postpone_keep_alive(TimePoint time) noexcept {
   TimePoint earlier = due_;
-  if (!has_ended()) due_.compare_exchange_strong(earlier, later(time, keep_alive_));
+  if (!has_ended())
+    due_.compare_exchange_strong(earlier,
+                                 keep_alive_ms_ == UINT32_MAX ? kNever : time + keep_alive_ms_ * 1ms);
 }
 
 bool Stream::end(StreamEnd reason) noexcept {

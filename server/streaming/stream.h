@@ -67,6 +67,7 @@ class Stream : private Subscriber {
 
   /// Needs mutex(). Nothing is written before this, and the actor must call advance() after it.
   void start(Actor& actor) noexcept;
+  Actor& actor() const noexcept { return *actor_; }
   /// On the actor, after each of its events. False once the stream is closed and no fiber is writing.
   bool advance() noexcept;
   /// As StreamHost::busy_since(). If the program is busy, resume_actor() will cause another advance().
@@ -111,7 +112,6 @@ class Stream : private Subscriber {
   /// not `answered`, it ends the stream instead.
   bool keep_alive(bool is_answered);
   void postpone_keep_alive(TimePoint time) noexcept;
-  Actor& actor() const noexcept { return *actor_; }
 
   // --- What a protocol supplies ---
 
@@ -160,7 +160,6 @@ class Stream : private Subscriber {
   void start_flusher() noexcept;
   void abort_output() noexcept;
 
-  const Duration keep_alive_;
   // When the next keep-alive is due, and once the stream is closing, when that must be over.
   std::atomic<TimePoint> due_{kNever};
   Subscriptions subscriptions_;
@@ -170,6 +169,7 @@ class Stream : private Subscriber {
   Backlog backlog_;
   std::unique_ptr<Extras> extras_;
   const std::uint32_t max_backlog_;
+  const std::uint32_t keep_alive_ms_;  // Its largest value means never.
   Turn turn_ = Turn::kFree;
   Owed owed_ = Owed::kNothing;
   bool is_actor_waiting_ = false;

@@ -19,7 +19,7 @@ class StreamHost {
   /// When the route's own timeout ends the stream.
   virtual TimePoint deadline() const noexcept = 0;
   /// Null unless the stream has taken a connection over.
-  virtual Transport* transport() const noexcept = 0;
+  virtual Transport* transport() noexcept = 0;
   /// On the actor, before all else. If it is false, the actor will be woken for another try.
   virtual bool try_open() { return true; }
 

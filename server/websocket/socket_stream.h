@@ -59,10 +59,10 @@ class SocketStream : public Stream {
   /// Needs mutex().
   Details& details() { return *(details_ ? details_ : details_ = std::make_unique<Details>()); }
 
-  // These four fill the base class's padding.
-  bool has_handed_message_ = false;
-  bool awaits_pong_ = false;
-  bool is_input_over_ = false;
+  // These fill the base class's padding.
+  bool has_handed_message_ : 1 = false;
+  bool awaits_pong_ : 1 = false;
+  bool is_input_over_ : 1 = false;
   const std::uint32_t max_message_size_;
   std::unique_ptr<Input> input_;
   std::unique_ptr<Details> details_;  // Guarded by mutex().
