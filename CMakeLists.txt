@@ -28,7 +28,7 @@ endif()
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(directory runtime server config app handlers)
+foreach(directory runtime server data config app handlers)
   add_subdirectory(${directory})
 endforeach()
 

@@ -28,6 +28,7 @@ find_path(WEFT_PROTOZERO_DIR protozero/pbf_writer.hpp REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/allocator.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/backtrace.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/framing.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/optional.cmake)
 
 include(${CMAKE_CURRENT_LIST_DIR}/fetch.cmake)
 

@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-set(libraries runtime http app cgroup config log llhttp)
+set(libraries runtime http data app cgroup config log llhttp)
 set(development_packages
     libboost-context${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libcli11-dev libfmt-dev libjemalloc2
     libnghttp2-dev libssl-dev libtomlplusplus-dev libwslay-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
@@ -26,15 +26,25 @@ foreach(name IN LISTS libraries)
   set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS weft_${name} EXPORT weft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endforeach()
+# Each of these is loaded only where what it needs is installed.
+set(WEFT_OPTIONAL_LIBRARIES "")
+foreach(name postgres redis)
+  if(TARGET weft_${name})
+    list(APPEND WEFT_OPTIONAL_LIBRARIES ${name})
+    set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS weft_${name} EXPORT weft_${name} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(EXPORT weft_${name} NAMESPACE weft:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
+  endif()
+endforeach()
 install(TARGETS weft)
-install(DIRECTORY runtime/include/ server/include/ app/include/ TYPE INCLUDE)
+install(DIRECTORY runtime/include/ server/include/ data/include/ app/include/ TYPE INCLUDE)
 install(FILES config/weft.toml TYPE DOC)
 install(FILES scripts/weft-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 
 # For a program that is built with a sanitizer.
 set(source_dir ${CMAKE_INSTALL_DATADIR}/weft/source)
 install(FILES CMakeLists.txt DESTINATION ${source_dir})
-install(DIRECTORY app cmake config handlers runtime server DESTINATION ${source_dir})
+install(DIRECTORY app cmake config data handlers runtime server DESTINATION ${source_dir})
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 set(staging_dir ${PROJECT_BINARY_DIR}/package)
@@ -43,7 +53,7 @@ configure_package_config_file(cmake/weftConfig.cmake.in ${staging_dir}/weftConfi
 write_basic_package_version_file(${staging_dir}/weftConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${package_dir})
 install(FILES ${staging_dir}/weftConfig.cmake ${staging_dir}/weftConfigVersion.cmake cmake/allocator.cmake
-              cmake/framing.cmake cmake/prometheus.cmake
+              cmake/framing.cmake cmake/optional.cmake cmake/prometheus.cmake
         DESTINATION ${package_dir})
 
 set(CPACK_GENERATOR DEB)
@@ -51,6 +61,7 @@ set(CPACK_PACKAGE_CONTACT "The weft developers")
 set(CPACK_PACKAGE_DESCRIPTION "The weft program, with the headers and static libraries to build others like it.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION httpd)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libhiredis-dev, libpq-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjs-chart.js, libllhttp-dev | node-llhttp, libprotozero-dev")
 list(JOIN development_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 

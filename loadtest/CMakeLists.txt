@@ -4,6 +4,14 @@ if(NOT BUILD_TESTING)
   set_target_properties(lock_hogs PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
+if(TARGET weft::postgres AND TARGET weft::redis)
+  weft_executable(bank bank.cc)
+  target_link_libraries(bank PRIVATE weft::app weft::postgres weft::redis)
+  if(NOT BUILD_TESTING)
+    set_target_properties(bank PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endif()
+
 # loadtest/run builds these when a scenario needs them.
 weft_executable(many_routes EXCLUDE_FROM_ALL many_routes.cc)
 target_link_libraries(many_routes PRIVATE weft::app)

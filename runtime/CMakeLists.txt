@@ -97,6 +97,8 @@ weft_library(
   stack/guards.cc
   stack/layout.cc
   stack/stack_pool.cc
+  reflect/names.cc
+  reflect/scalars.cc
   state/debugger_map.cc
   state/housekeeper.cc
   state/memory_warden.cc
@@ -107,6 +109,8 @@ weft_library(
   sync/lock_graph.cc
   sync/mutex.cc
   sync/periodic.cc
+  sync/permits.cc
+  sync/pool.cc
   sync/primitives.cc
   sync/sleep.cc
   tracing/span_queue.cc

@@ -12,9 +12,10 @@ from pathlib import Path
 
 # Whose headers each directory may include, besides its own.
 BELOW: dict[str, set[str]] = {
-    "examples": {"app", "server", "runtime"},
+    "examples": {"app", "data", "server", "runtime"},
     "app": {"config", "handlers", "server", "runtime"},
     "handlers": {"server", "runtime"},
+    "data": {"server", "runtime"},
     "server": {"runtime"},
     "runtime": set(),
     "config": {"server", "runtime"},
@@ -25,7 +26,7 @@ BELOW: dict[str, set[str]] = {
 FOLDERS: dict[str, list[set[str]]] = {
     "runtime": [
         {"base"},
-        {"log", "cgroup", "stack", "policy", "poll"},
+        {"log", "cgroup", "stack", "policy", "poll", "reflect"},
         {"account"},
         {"sched"},
         {"context"},
@@ -35,6 +36,7 @@ FOLDERS: dict[str, list[set[str]]] = {
         {"ext"},
         {"."},
     ],
+    "data": [{"call"}, {"postgres", "redis"}],
     "server": [
         {"message"},
         {"metrics", "compression", "forms"},
@@ -125,8 +127,8 @@ def objection(includer: Path, name: str) -> str | None:
         return "a public header may not include a private one"
     if owner != layer and layer in PUBLIC_HEADERS_ONLY:
         return f"{layer}/ may use only public headers"
-    if (layer, owner) == ("server", "runtime") and header.parent != RUNTIME_EXTENSIONS:
-        return f"server/ may use only the runtime's public headers and {RUNTIME_EXTENSIONS}/"
+    if layer in ("server", "data") and owner == "runtime" and header.parent != RUNTIME_EXTENSIONS:
+        return f"{layer}/ may use only the runtime's public headers and {RUNTIME_EXTENSIONS}/"
     if owner == layer and layer in FOLDERS:
         return folder_objection(includer, header)
     return None

@@ -12,7 +12,7 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISA
                             <ranges> <thread>)
 endif()
 
-set(directories cgroup log runtime server tls http2 push files client config app fuzz e2e api)
+set(directories cgroup log runtime server tls http2 push files client config app data fuzz e2e api)
 # These only compile or install, and a sanitized library is not one that users get.
 if(NOT WEFT_SANITIZE)
   list(APPEND directories docs package released)

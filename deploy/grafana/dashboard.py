@@ -467,6 +467,34 @@ SECTIONS: dict[str, list[list[Stat | Graph]]] = {
             ),
         ],
     ],
+    "Databases": [
+        [
+            Graph(
+                "Database calls",
+                "ops",
+                "Bad: error or refused.",
+                {"{{server}} {{result}}": total(rate("weft_database_calls_total"), by="server, result")},
+            ),
+            Graph(
+                "Database latency, p99",
+                "s",
+                "Bad: a rise. /debug/requests names the statement.",
+                {"{{server}}": quantile(0.99, "weft_database_call_duration_seconds", by="server")},
+            ),
+            Graph(
+                "Calls waiting for a connection",
+                "short",
+                "Bad: it stays above zero, so the pool is too small or the database too slow.",
+                {"{{server}}": total(rate("weft_database_pool_wait_seconds_total"), by="server")},
+            ),
+            Graph(
+                "New database connections",
+                "ops",
+                "Bad: they go on after start-up.",
+                {"{{server}}": total(rate("weft_database_connections_total"), by="server")},
+            ),
+        ],
+    ],
 }
 
 

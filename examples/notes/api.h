@@ -1,12 +1,11 @@
 #pragma once
 
 #include <weft/http.h>
-
-#include "pool.h"
+#include <weft/postgres.h>
 
 namespace notes {
 
-/// Adds the routes under /notes. The pool must outlive them.
-void add_api(weft::http::Router& routes, Pool& pool);
+/// Adds the routes under /notes.
+void add_api(weft::http::Router& routes, const weft::postgres::Database& db);
 
 }  // namespace notes

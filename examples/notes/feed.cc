@@ -3,17 +3,14 @@
 #include <chrono>
 #include <exception>
 
-#include "connection.h"
-
 namespace notes {
 
-void Feed::follow(const std::string& url) {
+void Feed::follow(const weft::postgres::Database& db) {
   for (bool first = true;; first = false) {
     try {
-      Connection connection{url};
-      connection.query("LISTEN notes");
+      weft::postgres::Listener listener = db.listen("notes");
       listening_ = true;
-      for (;;) changes_.publish(connection.next_notification());
+      for (;;) changes_.publish(listener.receive().payload);
     } catch (const std::exception& error) {  // Does not catch weft::Cancelled, which ends the loop.
       if (listening_.exchange(false) || first) weft::log::warn("the feed is down", {{"error", error.what()}});
     }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <string>
 
 #include <weft/http.h>
+#include <weft/postgres.h>
 
 namespace notes {
 
@@ -11,7 +11,7 @@ namespace notes {
 class Feed {
  public:
   /// Listens, and reconnects, until its context ends. Changes are missed while it is not listening.
-  void follow(const std::string& url);
+  void follow(const weft::postgres::Database& db);
   bool is_listening() const noexcept { return listening_; }
 
   /// Streams to one client, until the client disconnects or the server shuts down.

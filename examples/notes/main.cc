@@ -6,12 +6,11 @@
 
 #include <weft/app.h>
 #include <weft/http/middleware.h>
+#include <weft/postgres.h>
 
 #include "api.h"
 #include "auth.h"
 #include "feed.h"
-#include "hosts.h"
-#include "pool.h"
 
 int main(int argc, char** argv) {
   std::string database = "postgresql:///notes";
@@ -19,8 +18,8 @@ int main(int argc, char** argv) {
   std::vector<std::string> accounts;
 
   weft::http::Middleware authenticate;
-  std::optional<notes::Pool> pool;
-  std::optional<notes::Pool> probes;  // Separate, so that a full pool does not fail /readyz.
+  std::optional<weft::postgres::Database> db;
+  std::optional<weft::postgres::Database> probes;  // Separate, so that a full pool does not fail /readyz.
   notes::Feed feed;
 
   weft::app::Program program{
@@ -45,21 +44,21 @@ int main(int argc, char** argv) {
 
   program.check = [&] {
     authenticate = notes::authenticate(accounts);
-    notes::hosts_of(database);  // Throws if libpq cannot parse the URL.
+    // These check the URL, and do not connect yet.
+    db.emplace(database, weft::postgres::Options{.connections = static_cast<std::size_t>(pool_size)});
+    probes.emplace(database, weft::postgres::Options{.connections = 1});
   };
 
   program.routes = [&](weft::http::Router& routes) {
-    pool.emplace(database, pool_size);
-    probes.emplace(database, 1);
-    weft::detach(weft::daemon, [&] { feed.follow(database); });
+    weft::detach(weft::daemon, [&] { feed.follow(*db); });
 
     routes.on_error(weft::http::problem_details).use(authenticate);
-    notes::add_api(routes, *pool);
+    notes::add_api(routes, *db);
     routes.get("/events", [&](auto& request, auto& response) { feed.serve(request, response); });
   };
 
   program.readiness = {
-      {"database", [&] { return probes->lease()->query("SELECT 1").size() == 1; }},
+      {"database", [&] { return probes->execute("SELECT 1") == 1; }},
       {"feed", [&] { return feed.is_listening(); }},
   };
 

@@ -97,7 +97,7 @@ def serving(
 ) -> Iterator[Instance]:
     """A server that exits within the block is an error, unless it `may_exit`."""
     with tempfile.TemporaryDirectory(prefix="weft-loadtest-") as directory:
-        site = Site(*_two_free_ports(), Path(directory), procs, server.offer)
+        site = Site(*two_free_ports(), Path(directory), procs, server.offer)
         tls = server.offer.certificate.trust() if server.offer.certificate else None
         command = server.command(site)
         log_file = site.directory / "log"
@@ -135,7 +135,7 @@ def serving(
                 raise
 
 
-def _two_free_ports() -> tuple[int, int]:
+def two_free_ports() -> tuple[int, int]:
     with socket.create_server((client.HOST, 0)) as first, socket.create_server((client.HOST, 0)) as second:
         return first.getsockname()[1], second.getsockname()[1]
 

@@ -117,6 +117,8 @@ struct Job {
   SchedulingGroup* counted_in = nullptr;
   Window::Slot slot;
   Holding memory;
+  /// Of pools. Others wait for those objects, so a job that has one is not paused.
+  std::atomic<int> leases{0};
 
  private:
   void describe_long_run(QueueEntry& entry) noexcept;

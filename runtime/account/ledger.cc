@@ -74,7 +74,8 @@ void Ledger::end_timed_wait(RequestTiming& timing, WaitStart start, std::source_
   timing.enter(Phase::kCpu, recent_time());
   const Duration length = timing.total_of(start.phase) - start.total;
   if (length < std::max(kMinNamedWait, timing.longest_wait.length) || start.phase == Phase::kQueued) return;
-  timing.longest_wait = {length, start.phase, where, CallStack::walk(__builtin_frame_address(0), stack)};
+  timing.longest_wait = {length, start.phase, where, CallStack::walk(__builtin_frame_address(0), stack),
+                         decltype(TimedWait::subject){timing.subject}};
 }
 
 void Ledger::note_loss(std::optional<TraceEvent::Kind> kind) noexcept {
@@ -94,6 +95,9 @@ void Ledger::note_blocked(bool is_on_mutex) noexcept {
   if (!job) return;
   if (RequestTiming* timing = payer_->timing())
     timing->set_stall(is_on_mutex ? Phase::kLock : Phase::kBlocked);
+  if (std::atomic<int>& score = job->workload->blocking_score;
+      !is_on_mutex && score < 2 * Workload::kBlocksUsually)
+    score.fetch_add(1, std::memory_order_relaxed);
   is_job_inactive_ = !is_on_mutex && job->is_managed();
   if (is_job_inactive_) job->note_inactive(now);
 }

@@ -9,6 +9,7 @@
 
 #include "runtime/account/call_stack.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/short_text.h"
 #include "runtime/base/wait_kind.h"
 
 namespace weft::detail {
@@ -25,6 +26,8 @@ enum class Phase : std::uint8_t {
   kLock,
   kSleep,
   kUpstream,
+  kPostgres,
+  kRedis,
   kClient,
   kTasks,
   kMemory,
@@ -33,7 +36,7 @@ enum class Phase : std::uint8_t {
 
 inline constexpr auto kPhaseNames =
     std::to_array<std::string_view>({"queued", "cpu", "preempted", "paced", "blocked", "lock", "sleep",
-                                     "upstream", "client", "tasks", "memory", "other"});
+                                     "upstream", "postgres", "redis", "client", "tasks", "memory", "other"});
 
 constexpr std::string_view name_of(Phase phase) noexcept {
   return kPhaseNames[static_cast<std::size_t>(phase)];
@@ -54,6 +57,8 @@ struct TimedWait {
   Phase phase = Phase::kOther;
   std::source_location site{};
   CallStack stack{};
+  /// What it waited for, such as a statement. It is often empty.
+  ShortText<119> subject{};
 };
 
 /// Splits a request's wall time into phases. The request is always in exactly one phase, so they sum to its
@@ -102,6 +107,8 @@ class RequestTiming {
 
   /// For the request's own fiber, or after the request has left it.
   TimedWait longest_wait;
+  /// For the same. What the next waits are for.
+  std::string_view subject;
 
  private:
   const std::atomic<Duration>& slot(Phase phase) const noexcept {

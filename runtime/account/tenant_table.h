@@ -33,6 +33,10 @@ struct Workload {
   std::atomic<bool> may_be_refused{false};
   /// Threads that its jobs have blocked.
   std::atomic<int> blocked{0};
+  /// Rises when the monitor finds one of its jobs blocked, and falls when one that gave up its processor in
+  /// advance did not block. From kBlocksUsually on, its jobs do that.
+  std::atomic<int> blocking_score{0};
+  static constexpr int kBlocksUsually = 8;
   /// Its jobs that wait to start.
   std::atomic<int> queued{0};
 };

@@ -96,7 +96,7 @@ void note_memory_at_wait(Worker& worker, Job& job) noexcept {
   RequestScope* const request = self.scope->request();
   if (!request || self.job != &request->job() || !is_pausable(after) || self.scope->is_detached() ||
       self.scope->shield_depth() > request->shield_depth() || is_interrupted(self) ||
-      self.mutexes_held + Worker::current()->marks().locks_held > 0)
+      self.mutexes_held + Worker::current()->marks().locks_held + self.job->leases > 0)
     return;
   if (pass_gate(self, *self.job, true, self.job->arrived) == WaitEnd::kTimeout)
     cancel_for_memory(*request, "it waited for memory, and none was freed");

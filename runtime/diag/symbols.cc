@@ -81,7 +81,7 @@ std::string place_of(const Symbol& symbol) {
 bool is_library_file(std::string_view file) {
   constexpr std::string_view kSourceRoot = WEFT_SOURCE_ROOT;
   if (file.starts_with(kSourceRoot)) file.remove_prefix(kSourceRoot.size());
-  return file.starts_with("runtime/") || file.starts_with("server/") ||
+  return file.starts_with("runtime/") || file.starts_with("server/") || file.starts_with("data/") ||
          file.find("/include/c++/") != std::string_view::npos ||
          file.find("/include/weft/") != std::string_view::npos;
 }

@@ -53,9 +53,8 @@ class Actor : private Fiber, private Timer {
   bool is_alarm_set_by(TimePoint time) const noexcept { return armed_for() <= time; }
 
   /// From now on, input on the socket that no fiber is waiting to read posts kInput. It lasts until the
-  /// socket is closed, or until unwatch().
+  /// socket is closed, or until Socket::wake_nobody().
   std::error_code watch(Socket& socket) noexcept;
-  static void unwatch(Socket& socket) noexcept { socket.record().set_idle_waiter(nullptr); }
   /// Adds own_socket() to the poller only if this call of act() waits or runs long, so that a hang-up is
   /// seen. That saves a connection with one quick request a system call. Call watch() before set_alarm()
   /// afterwards.

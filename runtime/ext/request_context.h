@@ -62,6 +62,14 @@ class RequestContext {
   Admission admit() noexcept { return admit_job(scope_->job(), scope_->job().arrived); }
   /// The program's code runs from now until finish(). The caller may be on another thread afterwards.
   static void enter_program() noexcept { begin_program_code(*Worker::current()->fiber()); }
+  /// Call it last before a handler. If the route's handlers block their threads, this one leaves its
+  /// processor to others at once.
+  void expect_blocking_if_usual() noexcept {
+    if (Workload& workload = *scope_->job().workload;
+        workload.blocking_score.load(std::memory_order_relaxed) >= Workload::kBlocksUsually) [[unlikely]] {
+      Worker::current()->hand_off_in_advance(workload);
+    }
+  }
   /// Why admit(), a weft::Tenant or a lack of memory has refused it.
   Job::Refusal refusal() const noexcept { return scope_->job().flags.refusal; }
   /// For a request that stays open for long, whose total cost says nothing about the next. It goes on in the

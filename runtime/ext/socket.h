@@ -20,6 +20,7 @@ class Socket {
  public:
   Socket() noexcept = default;
   explicit Socket(net::Stream stream) noexcept : descriptor_(std::move(NetAccess::descriptor(stream))) {}
+  explicit Socket(Descriptor descriptor) noexcept : descriptor_(std::move(descriptor)) {}
   explicit Socket(net::Listener listener) noexcept
       : descriptor_(std::move(NetAccess::descriptor(listener))) {}
 
@@ -37,6 +38,8 @@ class Socket {
   bool has_hung_up() const noexcept { return record().has_hung_up(); }
   /// Makes the next call ask the kernel, which may know more than the poller.
   void assume_ready(Interest interest) noexcept { record().restore_readiness(interest); }
+  /// For a socket that another library reads or writes: call it before that library's call.
+  void assume_unready(Interest interest) noexcept { record().take_readiness(interest); }
   /// When the poller last saw input.
   TimePoint last_input() const noexcept { return record().input_seen(); }
 
@@ -67,8 +70,9 @@ class Socket {
     return record().wait(interest, deadline, interruptible, where).value();
   }
   /// Makes input end the calling fiber's Wakeup::wait_until(), if its condition looks at is_ready(). It lasts
-  /// until the socket is closed.
+  /// until the socket is closed, or until wake_nobody().
   std::error_code wake_caller_on_input() noexcept;
+  void wake_nobody() noexcept { record().set_idle_waiter(nullptr); }
 
  private:
   friend class Actor;

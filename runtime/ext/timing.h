@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <atomic>
 #include <optional>
+#include <string_view>
+#include <utility>
 
 #include "runtime/account/request_timing.h"
 #include "runtime/base/section.h"
@@ -51,19 +53,25 @@ inline Duration time_paused_for_memory() noexcept {
 /// While it lives, all the waits of the calling fiber count as one phase. It does nothing on a helper fiber.
 class WaitingFor {
  public:
-  explicit WaitingFor(Phase phase) noexcept {
+  /// `subject` names the waits in reports, and must outlive this.
+  explicit WaitingFor(Phase phase, std::string_view subject = {}) noexcept {
     if (const Worker* worker = Worker::current()) timing_ = worker->fiber()->timing();
-    if (timing_) outer_ = timing_->count_waits_as(phase);
+    if (!timing_) return;
+    outer_ = timing_->count_waits_as(phase);
+    outer_subject_ = std::exchange(timing_->subject, subject);
   }
   WaitingFor(const WaitingFor&) = delete;
   WaitingFor& operator=(const WaitingFor&) = delete;
   ~WaitingFor() {
-    if (timing_) timing_->count_waits_as(outer_);
+    if (!timing_) return;
+    timing_->count_waits_as(outer_);
+    timing_->subject = outer_subject_;
   }
 
  private:
   RequestTiming* timing_ = nullptr;
   std::optional<Phase> outer_;
+  std::string_view outer_subject_;
 };
 
 }  // namespace weft::detail

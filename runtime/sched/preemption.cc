@@ -17,8 +17,7 @@ namespace weft::detail {
   std::uint64_t expected = record_.lease | Processor::kInUserCode;
   Dispatcher& dispatcher = scheduler_.dispatcher();
   if (!held->lease.compare_exchange_strong(expected, record_.lease, std::memory_order_acquire)) {
-    if (dispatcher.is_hog(record_)) join_background();
-    dispatcher.park_until_granted(record_, Dispatcher::Parked::kInSignal);
+    come_back(Dispatcher::Parked::kInSignal);
   } else if (must_stop()) {
     join_background();
     dispatcher.yield_processor(record_, Dispatcher::Parked::kInSignal);
@@ -38,8 +37,35 @@ namespace weft::detail {
 
 [[gnu::noinline]] void Worker::regain_processor() noexcept {
   const KeepErrno keep;
-  if (scheduler_.dispatcher().is_hog(record_)) join_background();
-  scheduler_.dispatcher().park_until_granted(record_, Dispatcher::Parked::kInRuntime);
+  come_back(Dispatcher::Parked::kInRuntime);
+}
+
+void Worker::come_back(Dispatcher::Parked how) noexcept {
+  // The monitor could not have used a shorter absence.
+  constexpr Duration kShortestBlock = 50us;
+  const bool is_hog = scheduler_.dispatcher().is_hog(record_);
+  if (Workload* workload = std::exchange(expected_to_block_, nullptr);
+      workload && (is_hog || now() - handed_off_at_ < kShortestBlock))
+    workload->blocking_score.fetch_sub(Workload::kBlocksUsually / 2, std::memory_order_relaxed);
+  if (is_hog) join_background();
+  scheduler_.dispatcher().park_until_granted(record_, how);
+}
+
+// The worker revokes its own lease, as the monitor would. It stays in the runtime meanwhile, so that the
+// signal does not park it with the dispatcher's lock.
+[[gnu::noinline]] void Worker::hand_off_in_advance(Workload& workload) noexcept {
+  const KeepErrno keep;
+  enter_runtime();
+  if (record_.is_background) return leave_runtime();
+  expected_to_block_ = &workload;
+  const std::uint64_t lease = record_.lease | Processor::kInUserCode;
+  record_.processor->lease.store(lease, std::memory_order_release);
+  scheduler_.dispatcher().take_away(*record_.processor, lease, {Dispatcher::Loss::kBlocked});
+  handed_off_at_ = now();
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  depth_.store(0, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (interrupted_.load(std::memory_order_relaxed)) on_interrupt();
 }
 
 void Worker::yield_processor() noexcept {

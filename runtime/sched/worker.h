@@ -125,6 +125,10 @@ class Worker {
     leave_background();
   }
 
+  /// For user code that is likely to block its thread: gives up the processor as a hand-off would, without
+  /// the delay of the monitor's noticing. Like Go's entersyscallblock().
+  void hand_off_in_advance(Workload& workload) noexcept;
+
   /// Like park(), but the fiber keeps this thread, and stays in the background if asked to. Unless it
   /// `must`, it returns false without parking if no other thread is left to run fibers.
   bool park_with_thread(TimePoint deadline, bool stay_background, bool must) noexcept;
@@ -156,6 +160,7 @@ class Worker {
 
   bool must_stop() noexcept;
   void regain_processor() noexcept;
+  void come_back(Dispatcher::Parked how) noexcept;
   void yield_processor() noexcept;
   void join_background() noexcept;
   void leave_background() noexcept;
@@ -170,6 +175,8 @@ class Worker {
   Execution execution_;
   Fiber* departed_ = nullptr;  // It has ended its run, and awaits finish_switch().
   Departure departure_ = Departure::kYield;
+  Workload* expected_to_block_ = nullptr;  // From hand_off_in_advance(), at the time below.
+  TimePoint handed_off_at_{};
   Turn* turn_ = nullptr;  // For Departure::kQueue.
   int* errno_ = nullptr;
   ExceptionState* exceptions_ = nullptr;

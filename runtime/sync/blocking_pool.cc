@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include <weft/blocking.h>
+#include <weft/tenant.h>
 
 #include "runtime/context/queued_wait.h"
 #include "runtime/context/root_scope.h"
@@ -102,11 +103,13 @@ void BlockingPool::run(FunctionRef fn, std::source_location where) {
   const auto call_of_job = self.job && self.job->is_managed()
                                ? std::make_optional<Counted>(self.job->group().calls)
                                : std::nullopt;
-  {
+  const Permits::Permit room = [&] {
     const Counted queued{queued_};
-    room_.acquire(where);
-  }
-  const std::scoped_lock room{std::adopt_lock, room_};
+    // Only a request can be refused, since only then is there somebody to tell.
+    return room_.acquire(self.job ? self.job->workload->max_wait.value_or(Duration::max()) : Duration::max(),
+                         where);
+  }();
+  if (!room) throw Overloaded{"Every thread for blocking calls stayed in use for too long."};
   const Counted busy{busy_};
 
   Call call{.fn = fn, .scope = *self.scope, .job = self.job};

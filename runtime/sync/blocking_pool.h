@@ -10,6 +10,7 @@
 #include <weft/sync.h>
 
 #include "runtime/sched/blocking_executor.h"
+#include "runtime/sync/permits.h"
 
 namespace weft::detail {
 
@@ -35,7 +36,7 @@ class BlockingPool final : public BlockingExecutor {
   void serve(std::list<std::thread>::iterator self) noexcept;
 
   const char* const name_;
-  Semaphore room_;
+  Permits room_;
   std::atomic<int> busy_{0};
   std::atomic<int> queued_{0};
   std::atomic<int> thread_count_{0};

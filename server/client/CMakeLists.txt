@@ -8,7 +8,6 @@ target_sources(
           headers.cc
           line_ends.cc
           outgoing.cc
-          permits.cc
           response_parser.cc
           response_reader.cc
           retry.cc

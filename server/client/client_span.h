@@ -22,6 +22,9 @@ class ClientSpan {
   /// What to send to the upstream.
   const TraceContext& trace() const noexcept { return trace_; }
 
+  /// Null unless the span will be exported.
+  SpanRecord* record() const noexcept { return record_.get(); }
+
   // These throw std::bad_alloc.
   void describe(const Outgoing& request);
   void note_response(int status, int attempts);

@@ -12,8 +12,8 @@
 
 namespace weft::detail {
 
-ConnectionPool::ConnectionPool(const http::ClientOptions& options, const std::optional<QueuePolicy>& policy)
-    : options_(options), policy_(policy.value_or(QueuePolicy{options.connect_timeout})), tls_(options) {
+ConnectionPool::ConnectionPool(const http::ClientOptions& options, std::optional<Duration> max_wait)
+    : options_(options), max_wait_(max_wait.value_or(options.connect_timeout)), tls_(options) {
   if (options.max_connections_per_host == 0 || options.max_header_size == 0)
     throw std::invalid_argument("a client's max_connections_per_host and max_header_size must be at least 1");
   if (options.connect_timeout <= Duration::zero() || options.progress_timeout <= Duration::zero() ||
@@ -30,10 +30,10 @@ ConnectionPool::Lease::Lease(ConnectionPool& pool, const Destination& destinatio
   const std::scoped_lock guard{pool_->mutex_};
   host_ = pool_->hosts_.find(destination);
   if (host_ == pool_->hosts_.end()) {
-    host_ = pool_->hosts_
-                .try_emplace(destination, address_to_dial(destination, options),
-                             options.max_connections_per_host, pool_->policy_)
-                .first;
+    host_ =
+        pool_->hosts_
+            .try_emplace(destination, address_to_dial(destination, options), options.max_connections_per_host)
+            .first;
   }
   ++host_->second.leases;
 }
@@ -41,32 +41,30 @@ ConnectionPool::Lease::Lease(ConnectionPool& pool, const Destination& destinatio
 ConnectionPool::Lease::~Lease() {
   Host& host = host_->second;
   connection_.reset();
+  release_permit();
   const std::scoped_lock guard{pool_->mutex_};
-  if (permit_) host.permits.give_back(*permit_, now());
   if (--host.leases == 0 && host.idle.empty()) pool_->hosts_.erase(host_);
 }
 
 void ConnectionPool::Lease::await_permit(TimePoint deadline) {
   deadline_ = deadline;
   Permits& permits = host_->second.permits;
-  std::unique_lock lock{pool_->mutex_};
-  const TimePoint start = now();
-  permit_ = permits.try_take(start);
+  permit_ = permits.try_acquire();
   if (permit_) return;
 
   metrics().pool_waits.add();
-  std::optional<Permits::Denial> denial;
+  const TimePoint start = now();
   try {
-    denial = permits.wait(lock, deadline, permit_);
+    permit_ = permits.acquire(pool_->max_wait_, std::source_location::current(), deadline);
   } catch (const Cancelled&) {
     // It is thrown again below, once the wait is counted.
   }
-  lock.unlock();
   metrics().pool_wait_seconds.add(to_seconds(now() - start));
   throw_if_cancelled();
-  if (denial == Permits::Denial::kPredicted)
-    throw CallFailure{FailureKind::kOverloaded, "every connection is in use, and none will be free in time"};
-  if (!permit_) throw CallFailure{FailureKind::kTimeout, "every connection stayed in use for too long"};
+  if (!permit_) {
+    throw CallFailure{now() >= deadline ? FailureKind::kTimeout : FailureKind::kOverloaded,
+                      "every connection stayed in use for too long"};
+  }
 }
 
 bool ConnectionPool::Lease::reuse() {
@@ -88,10 +86,7 @@ void ConnectionPool::Lease::connect() {
   metrics().connections.add();
 }
 
-void ConnectionPool::Lease::release_permit() noexcept {
-  const std::scoped_lock guard{pool_->mutex_};
-  if (permit_) host_->second.permits.give_back(*std::exchange(permit_, std::nullopt), now());
-}
+void ConnectionPool::Lease::release_permit() noexcept { permit_ = {}; }
 
 void ConnectionPool::Lease::keep(std::optional<Duration> upstreams_idle_timeout) noexcept try {
   Duration timeout = pool_->options_.idle_timeout;

@@ -10,8 +10,8 @@
 #include <weft/http/client.h>
 #include <weft/sync.h>
 
+#include "runtime/ext/permits.h"
 #include "server/client/forward_proxy.h"
-#include "server/client/permits.h"
 #include "server/client/retry.h"
 #include "server/client/upstream_connection.h"
 #include "server/client/upstream_metrics.h"
@@ -30,8 +30,8 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   };
 
   struct Host {
-    Host(const std::string& address, std::size_t limit, const QueuePolicy& policy)
-        : metrics(UpstreamMetrics::of(address)), permits(limit, policy) {}
+    Host(const std::string& address, std::size_t limit)
+        : metrics(UpstreamMetrics::of(address)), permits(limit) {}
 
     UpstreamMetrics& metrics;
     Permits permits;
@@ -70,13 +70,13 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
    private:
     ConnectionPool* const pool_;
     Hosts::iterator host_;
-    std::optional<Permits::Permit> permit_;
+    Permits::Permit permit_;
     TimePoint deadline_ = TimePoint::max();
     std::unique_ptr<UpstreamConnection> connection_;
   };
 
   /// Throws std::invalid_argument. By default a call may be queued for `connect_timeout`.
-  explicit ConnectionPool(const http::ClientOptions& options, const std::optional<QueuePolicy>& policy = {});
+  explicit ConnectionPool(const http::ClientOptions& options, std::optional<Duration> max_wait = {});
 
   const http::ClientOptions& options() const noexcept { return options_; }
   const ForwardProxies& proxies() const noexcept { return proxies_; }
@@ -92,7 +92,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   TimePoint expire(TimePoint time) noexcept;
 
   const http::ClientOptions options_;
-  const QueuePolicy policy_;
+  const Duration max_wait_;
   const ForwardProxies proxies_{options_};
   TlsConnector tls_;
   RetryBudgets retry_budgets_;

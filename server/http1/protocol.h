@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/ext/pool.h"
+#include "runtime/ext/free_list.h"
 #include "server/pipeline/pipeline.h"
 #include "server/transport/connection_table.h"
 #include "server/transport/protocol.h"
@@ -19,7 +19,7 @@ class Http1Protocol final : public StatelessProtocol {
 
   Result serve(Connection& connection) override;
 
-  /// As Pool's.
+  /// As FreeList's.
   void sweep() noexcept;
   void clear() noexcept;
 
@@ -34,7 +34,7 @@ class Http1Protocol final : public StatelessProtocol {
   Environment& environment_;
   Pipeline& pipeline_;
   ConnectionTable& connections_;
-  Pool<Http1Exchange> idle_;
+  FreeList<Http1Exchange> idle_;
 };
 
 }  // namespace weft::detail

@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 
-#include "runtime/ext/pool.h"
+#include "runtime/ext/free_list.h"
 #include "server/http2/response_fields.h"
 #include "server/pipeline/pipeline.h"
 #include "server/transport/connection_table.h"
@@ -34,7 +34,7 @@ class Protocol final : public SessionProtocol {
   std::unique_ptr<Workspace> take_workspace();
   void give(std::unique_ptr<Workspace> workspace) noexcept;
 
-  /// As Pool's.
+  /// As FreeList's.
   void sweep() noexcept;
   void clear() noexcept;
 
@@ -43,9 +43,9 @@ class Protocol final : public SessionProtocol {
   ConnectionTable& connections;
 
  private:
-  Pool<Stream> lean_;
-  Pool<Stream> bulky_;
-  Pool<Workspace> workspaces_;
+  FreeList<Stream> lean_;
+  FreeList<Stream> bulky_;
+  FreeList<Workspace> workspaces_;
 };
 
 }  // namespace weft::detail::http2

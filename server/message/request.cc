@@ -34,9 +34,10 @@ std::string Request::id() const { return exchange_.context.id().to_string(); }
 std::string_view Request::route() const noexcept { return exchange_.route->pattern.text(); }
 
 Request::Timing Request::timing() const noexcept {
-  const auto [queued, cpu, preempted, paced, blocked, lock, sleep, upstream, client, tasks, memory, other] =
-      detail::phases_so_far(exchange_.progress.timing).durations();
-  return {queued, cpu, preempted, paced, blocked, lock, sleep, upstream, client, tasks, other, memory};
+  const auto [queued, cpu, preempted, paced, blocked, lock, sleep, upstream, postgres, redis, client, tasks,
+              memory, other] = detail::phases_so_far(exchange_.progress.timing).durations();
+  return {queued,   cpu,    preempted, paced, blocked, lock,     sleep,
+          upstream, client, tasks,     other, memory,  postgres, redis};
 }
 
 std::string Request::client_address() const {

@@ -125,7 +125,10 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
         RequestContext::enter_program();
         is_admitted = exchange.context.refusal() == Job::Refusal::kNone;  // It may have found no thread.
       }
-      if (is_admitted) exchange.route->handler(exchange.request, exchange.response);
+      if (is_admitted) {
+        exchange.context.expect_blocking_if_usual();
+        exchange.route->handler(exchange.request, exchange.response);
+      }
     }
     if (!is_admitted || exchange.context.refusal() == Job::Refusal::kLostThread)
       return answer_overload(exchange);

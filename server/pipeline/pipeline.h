@@ -5,7 +5,7 @@
 
 #include <weft/http/router.h>
 
-#include "runtime/ext/pool.h"
+#include "runtime/ext/free_list.h"
 #include "runtime/ext/turnstile.h"
 #include "server/message/exchange.h"
 #include "server/message/syntax.h"
@@ -54,7 +54,7 @@ class Pipeline {
 
   Environment& environment() const noexcept { return environment_; }
   RouteWorkloads& workloads_of(const Route& route) noexcept { return workloads_[route.counters]; }
-  Pool<CallbackContext>& callback_contexts() noexcept { return callback_contexts_; }
+  FreeList<CallbackContext>& callback_contexts() noexcept { return callback_contexts_; }
   ServerCounters& counters() noexcept { return counters_; }
   const ServerCounters& counters() const noexcept { return counters_; }
   const RequestLog& request_log() const noexcept { return request_log_; }
@@ -71,7 +71,7 @@ class Pipeline {
   /// A request that takes longer is logged, as slow or in the access log.
   const Duration logged_above_;
   std::vector<RouteWorkloads> workloads_;  // Indexed by Route::counters.
-  Pool<CallbackContext> callback_contexts_{32};
+  FreeList<CallbackContext> callback_contexts_{32};
 };
 
 }  // namespace weft::detail

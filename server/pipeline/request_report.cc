@@ -93,13 +93,20 @@ void log_access(const Exchange& exchange, const RequestRecord& record) {
 }
 
 void log_slow_request(const RequestRecord& record) {
-  log::write_for(log_ids_of(record), log::Level::kWarn, "slow request",
-                 {{"method", record.method.view()},
-                  {"path", record.path.view()},
-                  {"route", record.route},
-                  {"status", record.status},
-                  {"duration_ms", to_milliseconds(record.duration)},
-                  {"phases", describe_phases(record.phases)}});
+  const std::string phases = describe_phases(record.phases);
+  const auto write = [&](const auto&... more) {
+    log::write_for(log_ids_of(record), log::Level::kWarn, "slow request",
+                   {{"method", record.method.view()},
+                    {"path", record.path.view()},
+                    {"route", record.route},
+                    {"status", record.status},
+                    {"duration_ms", to_milliseconds(record.duration)},
+                    {"phases", phases},
+                    more...});
+  };
+  const TimedWait& wait = record.longest_wait;
+  if (wait.length == Duration{} || wait.subject.view().empty()) return write();
+  write(log::Field{"waited_for", wait.subject.view()}, log::Field{"at", to_string(wait.site)});
 }
 
 void add_server_timing(const Exchange& exchange, ResponseState& response) {

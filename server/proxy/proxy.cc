@@ -26,11 +26,8 @@
 namespace weft::detail {
 namespace {
 
-// A burst may queue for a fast upstream. Behind a slow one the queue stands still, and a 503 is the better
-// answer.
+// A burst may queue for a fast upstream. Behind a slow one, a 503 is the better answer.
 constexpr Duration kMaxProxyQueueTime = 1s;
-constexpr Duration kMaxProxyQueueStall = 50ms;
-constexpr std::size_t kConnectionsPerSpare = 8;
 
 std::shared_ptr<ConnectionPool> make_proxy_pool(const ProxyMapping& mapping,
                                                 const http::ProxyOptions& options) {
@@ -46,7 +43,7 @@ std::shared_ptr<ConnectionPool> make_proxy_pool(const ProxyMapping& mapping,
                           .tls_key = options.tls_key,
                           .unix_socket = mapping.unix_socket(),
                           .proxy_from_environment = false},
-      QueuePolicy{kMaxProxyQueueTime, kMaxProxyQueueStall, options.max_connections / kConnectionsPerSpare});
+      kMaxProxyQueueTime);
 }
 
 bool switches_to_websocket(const ResponseHead& head) noexcept {

@@ -12,7 +12,7 @@ class HandlerHost::Driver final : public Actor {
     if (transport && !std::exchange(is_watching_, true) && watch(transport->socket()))
       host_.stream().end(StreamEnd::kBroken);
     if (host_.stream().advance()) return Next::kHibernate;
-    if (transport) unwatch(transport->socket());
+    if (transport) transport->socket().wake_nobody();
     return Next::kExit;
   }
   void on_exit() noexcept override { host_.driver_exit_.set_and_notify(host_.has_no_driver_); }

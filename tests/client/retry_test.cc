@@ -9,7 +9,6 @@
 #include <weft/testing.h>
 
 #include "runtime/base/sanitizer.h"
-#include "server/client/permits.h"
 #include "server/client/upstream_metrics.h"
 #include "tests/client/local_server.h"
 
@@ -17,7 +16,6 @@ namespace weft::http {
 namespace {
 
 using namespace std::chrono_literals;
-using detail::Permits;
 
 std::optional<ClientError::Kind> error_of(Client& client, ClientRequest request) try {
   client.send(std::move(request)).body();
@@ -136,77 +134,6 @@ TEST(RequestTimeout, CoversABodyThatKeepsArriving) {
               ClientError::Kind::kTimeout);
     EXPECT_THROW(client.send({.url = upstream.url, .timeout = 0s}), std::invalid_argument);
     EXPECT_THROW(client.send({.url = upstream.url, .retries = -1}), std::invalid_argument);
-  });
-}
-
-/// Calls that hold a permit for a while, in virtual time.
-struct PermitUsers {
-  /// Gives why it was refused, if it was.
-  std::optional<Permits::Denial> call(Duration length) {
-    std::unique_lock lock{mutex};
-    std::optional<Permits::Permit> permit = permits.try_take(now());
-    if (const auto denial = permit ? std::nullopt : permits.wait(lock, TimePoint::max(), permit))
-      return denial;
-    lock.unlock();
-    sleep_for(length);
-    lock.lock();
-    permits.give_back(*permit, now());
-    return std::nullopt;
-  }
-
-  Permits permits;
-  Mutex mutex{};
-};
-
-// These simulate many fibers, and ThreadSanitizer makes each one costly.
-constexpr std::uint64_t kQueueSeeds = WEFT_TSAN ? 20 : 1000;
-
-TEST(PoolQueue, ServesABurstButRefusesAtOnceWhatCouldNotBeServedInTime) {
-  weft::testing::run({.seeds = kQueueSeeds}, [] {
-    PermitUsers users{{2, {.max_wait = 10s}}};
-    TaskGroup calls;
-    for (int call = 0; call < 20; ++call) calls.spawn([&] { EXPECT_FALSE(users.call(1s)); });
-    sleep_for(1500ms);
-    for (int call = 0; call < 100; ++call) calls.spawn([&] { users.call(1s); });
-    sleep_for(1ms);
-    const TimePoint start = now();
-    EXPECT_EQ(users.call(1s), Permits::Denial::kPredicted);
-    EXPECT_EQ(now(), start);
-    calls.wait();
-  });
-}
-
-TEST(PoolQueue, OneFreedPermitDoesNotHoldBackTheRecovery) {
-  weft::testing::run({.seeds = kQueueSeeds}, [] {
-    PermitUsers users{{64, {.max_wait = 1s, .max_stall = 50ms, .spare_permits = 8}}};
-    TaskGroup stuck;
-    for (int call = 0; call < 64; ++call) stuck.spawn([&, call] { users.call(call == 0 ? 2s : 1h); });
-    sleep_for(1900ms);
-    EXPECT_EQ(users.call(5ms), Permits::Denial::kPredicted);
-    sleep_for(200ms);
-    const TimePoint start = now();
-    TaskGroup quick;
-    for (int call = 0; call < 90; ++call) quick.spawn([&] { EXPECT_FALSE(users.call(5ms)); });
-    quick.wait();
-    EXPECT_LT(now() - start, 100ms);  // Virtual time. One permit alone would take 450 ms.
-  });
-}
-
-TEST(PoolQueue, RefusesQuicklyBehindStuckCallsAndFindsTheRecovery) {
-  weft::testing::run({.seeds = kQueueSeeds}, [] {
-    PermitUsers users{{16, {.max_wait = 1s, .max_stall = 50ms, .spare_permits = 2}}};
-    TaskGroup stuck;
-    for (int call = 0; call < 16; ++call) stuck.spawn([&] { users.call(1h); });
-    sleep_for(1ms);
-    const TimePoint start = now();
-    EXPECT_EQ(users.call(5ms), Permits::Denial::kPredicted);
-    EXPECT_LE(now() - start, 50ms);
-    sleep_for(500ms);
-    for (int call = 0; call < 100; ++call) EXPECT_FALSE(users.call(5ms));
-
-    for (int call = 0; call < 2; ++call) stuck.spawn([&] { users.call(1h); });
-    sleep_for(1min);
-    EXPECT_EQ(users.call(5ms), Permits::Denial::kPredicted);
   });
 }
 

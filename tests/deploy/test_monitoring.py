@@ -13,8 +13,9 @@ import pytest
 import yaml
 from certificates import Authority
 from cgroups import cgroup_of, inside
-from harness import HOST, WEFT, Server, wait_until
+from harness import BANK, HOST, WEFT, Server, wait_until, wrk
 from memory_limit import memory_cgroup
+from postgres import Postgres
 from tools import DEPLOY, attempt, daemon, fetch, free_ports, output
 
 DASHBOARD = (DEPLOY / "grafana/weft.json").read_text()
@@ -113,7 +114,10 @@ def limited():
 
 @pytest.fixture(scope="module")
 def toured(limited, tmp_path_factory):
-    """The port of a Prometheus that has watched the tour on two instances, and a third with TLS; and when."""
+    """The port of a Prometheus that has watched the tour on two instances, and when.
+
+    A third instance has TLS, and a fourth a database.
+    """
     directory = tmp_path_factory.mktemp("prometheus")
     (port,) = free_ports(1)
     with ExitStack() as stack:
@@ -131,6 +135,13 @@ def toured(limited, tmp_path_factory):
             [WEFT, *flags, *Authority(directory).issue().flags],
         ]
         servers = [stack.enter_context(Server(command)) for command in commands]
+        postgres = stack.enter_context(Postgres())
+        postgres.create()
+        postgres.start()
+        urls = {"DATABASE_URL": postgres.url, "REDIS_URL": f"unix:{directory}/none"}
+        servers.append(
+            stack.enter_context(Server([BANK, f"--listen={HOST}:0", f"--admin-listen={HOST}:0"], urls))
+        )
         for server in servers:
             server.await_start()
 
@@ -145,12 +156,13 @@ def toured(limited, tmp_path_factory):
             daemon("prometheus", *flags, f"--web.listen-address={HOST}:{port}", cwd=directory)
         )
         wait_until(lambda: fetch(port, "/-/ready"), "Prometheus to start")
-        wait_until(lambda: len(ask(port, "query", query="up == 1")) == 3, "a scrape of each")
+        wait_until(lambda: len(ask(port, "query", query="up == 1")) == 4, "a scrape of each")
 
         start = time.time()
         assert servers[0].get("/%zz").status == 400  # A refusal.
         urls = [f"http://{HOST}:{server.port}" for server in servers[:2]]
         tours = [stack.enter_context(daemon(DEPLOY / "load/tour", url, 3, 1)) for url in urls]
+        wrk(servers[3].port, "/slow/0.05", connections=32)
         assert [tour.wait() for tour in tours] == [0, 0]
         orphans = "weft_fibers_orphaned > 0"
         wait_until(lambda: len(ask(port, "query", query=orphans)) == 2, "the orphans to be scraped")
@@ -173,7 +185,7 @@ def test_each_variable_finds_its_values(toured):
     for variable in json.loads(DASHBOARD)["templating"]["list"][1:]:
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         found[variable["name"]] = len(ask(toured[0], f"label/{label}/values", **{"match[]": expand(series)}))
-    assert found == {"namespace": 1, "job": 1, "instance": 3}
+    assert found == {"namespace": 1, "job": 1, "instance": 4}
 
 
 def test_the_alerts_use_only_metrics_that_are_served(toured):

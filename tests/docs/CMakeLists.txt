@@ -42,4 +42,4 @@ add_library(doc_snippets OBJECT ${CMAKE_CURRENT_BINARY_DIR}/snippets.cc)
 weft_configure(doc_snippets)
 # In a namespace, main is an ordinary function that seems to lack its return.
 target_compile_options(doc_snippets PRIVATE -O0 -Wno-return-type)
-target_link_libraries(doc_snippets PRIVATE weft::app)
+target_link_libraries(doc_snippets PRIVATE weft::app weft::postgres weft::redis)

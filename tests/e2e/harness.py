@@ -19,6 +19,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("E2E_BUILD_DIR", SOURCE / "build/release"))
 SANITIZER = os.environ.get("E2E_SANITIZER", "")
 WEFT = BUILD / "weft"
+BANK = BUILD / "bank"
 SHOP = BUILD / "tests/e2e/shop"
 ORDINARY = BUILD / "tests/e2e/ordinary"
 HOARDER = BUILD / "tests/e2e/hoarder"

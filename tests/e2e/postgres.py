@@ -1,4 +1,4 @@
-"""A real PostgreSQL in a scratch directory. It listens only on a socket there."""
+"""A real PostgreSQL in a scratch directory. By default it listens only on a socket there."""
 
 import os
 import pwd
@@ -52,32 +52,43 @@ class Postgres:
     def __init__(self) -> None:
         self._bin = _programs()
         # pytest's own directories are closed to other users, and too deep for a socket.
-        self._directory = Path(tempfile.mkdtemp(prefix="weft-postgres-"))
+        self.directory = Path(tempfile.mkdtemp(prefix="weft-postgres-"))
+        self.owner = _owner()
         self._server: subprocess.Popen | None = None
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
         self._env["LC_ALL"] = "C"
-        self.url = f"postgresql://test@:5432/postgres?host={self._directory}"
+        self.url = ""
 
     def __enter__(self) -> "Postgres":
         return self
 
     def __exit__(self, *_) -> None:
         self.stop()
-        shutil.rmtree(self._directory)
+        shutil.rmtree(self.directory)
 
     def _spawn(self, program: str, *arguments: str, **options) -> subprocess.Popen:
         command = [self._bin / program, "-D", "data", *arguments]
-        return subprocess.Popen(command, cwd=self._directory, env=self._env, **_owner(), **options)
+        return subprocess.Popen(command, cwd=self.directory, env=self._env, **self.owner, **options)
+
+    def _give(self, path: Path) -> None:
+        if self.owner:
+            os.chown(path, self.owner["user"], self.owner["group"])
+
+    def install(self, name: str, source: Path) -> None:
+        """Copies a file into the data directory, for the server's eyes only."""
+        copy = Path(shutil.copy(source, self.directory / "data" / name))
+        copy.chmod(0o600)
+        self._give(copy)
 
     def create(self) -> None:
-        if owner := _owner():
-            os.chown(self._directory, owner["user"], owner["group"])
+        self._give(self.directory)
         flags = ["--username=test", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
         assert self._spawn("initdb", *flags, stdout=subprocess.DEVNULL).wait() == 0
 
-    def start(self) -> None:
-        flags = ["-k", str(self._directory), *(f"--{each}" for each in _OPTIONS)]
-        with (self._directory / "log").open("a") as log:
+    def start(self, *options: str, port: int = 5432) -> None:
+        self.url = f"postgresql://test@:{port}/postgres?host={self.directory}"
+        flags = ["-k", str(self.directory), "-p", str(port), *(f"--{each}" for each in [*_OPTIONS, *options])]
+        with (self.directory / "log").open("a") as log:
             self._server = self._spawn("postgres", *flags, stderr=log)
         wait_until(self._is_ready, "PostgreSQL to start")
 
@@ -86,7 +97,7 @@ class Postgres:
         return subprocess.call([self._bin / "pg_isready", "-q", "-d", self.url], env=self._env) == 0
 
     def log(self) -> str:
-        return (self._directory / "log").read_text(errors="replace")
+        return (self.directory / "log").read_text(errors="replace")
 
     def stop(self) -> None:
         if self._server:

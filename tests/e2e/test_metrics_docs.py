@@ -3,7 +3,7 @@
 import re
 
 from certificates import Authority
-from harness import FOREVER, SOURCE, positive
+from harness import BANK, FOREVER, SOURCE, positive
 
 
 def documented() -> dict[str, tuple[str, set[str]]]:
@@ -30,4 +30,5 @@ def test_names_types_and_labels_agree(start, tmp_path):
         server.await_metric("weft_http_streams", 1)
     server.await_metric("weft_http_stream_duration_seconds_count", 1)
     secure = start(*Authority(tmp_path).issue().flags)
-    assert served(secure) | served(server) == documented()
+    bank = start(program=BANK, env={"DATABASE_URL": f"host={tmp_path}", "REDIS_URL": f"unix:{tmp_path}/none"})
+    assert served(bank) | served(secure) | served(server) == documented()

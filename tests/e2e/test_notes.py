@@ -17,9 +17,6 @@ ADA, BOB = "ada-s3cret", "bob-s3cret"
 ACCOUNTS = {"WEFT_ACCOUNTS": f"ada:{ADA},bob:{BOB}"}
 TEXT = {"text": "new"}
 
-# PUT waits for its query with wait_readable, and DELETE blocks in libpq.
-both_ways = pytest.mark.parametrize("method", ["PUT", "DELETE"])
-
 
 @pytest.fixture(scope="module")
 def postgres():
@@ -157,14 +154,13 @@ def test_config_checks_its_secrets_and_shows_none(flag, status, said):
     assert result.returncode == status and said in printed and "s3cret" not in printed
 
 
-@both_ways
-def test_50_slow_queries_hold_up_no_other_and_finish_without_their_clients(notes, postgres, sql, method):
+def test_50_slow_queries_hold_up_no_other_and_finish_without_their_clients(notes, postgres, sql):
     server = notes()
     with note_1_locked(postgres):
-        clients = [send(server, method, "/notes/1", TEXT) for _ in range(50)]
+        clients = [send(server, "PUT", "/notes/1", TEXT) for _ in range(50)]
         await_slow_queries(sql, 50)
         assert call(server, "GET", "/notes/2").json()["text"] == "two"
-        assert (server.metric("weft_sched_threads") > 50) == (method == "DELETE")
+        assert server.metric("weft_sched_threads") < 50
 
         for client in clients:
             client.close()
@@ -173,22 +169,20 @@ def test_50_slow_queries_hold_up_no_other_and_finish_without_their_clients(notes
     assert sql.run("SELECT count(*) FROM notes WHERE text = 'one'") == "0"
 
 
-@both_ways
-def test_a_timeout_answers_504_and_cancels_the_query(notes, postgres, sql, method):
+def test_a_timeout_answers_504_and_cancels_the_query(notes, postgres, sql):
     server, earlier = notes("--request-timeout=200ms", "--pool-size=1"), len(postgres.log())
     with note_1_locked(postgres):
-        assert call(server, method, "/notes/1", TEXT).status == 504
+        assert call(server, "PUT", "/notes/1", TEXT).status == 504
         # The only connection comes back without its query.
         wait_until(lambda: call(server, "GET", "/notes/2").status == 200, "an answer in time")
         await_slow_queries(sql, 0)
     assert "canceling statement due to user request" in postgres.log()[earlier:]
 
 
-@both_ways
-def test_a_request_ends_although_the_database_takes_no_cancel(notes, postgres, sql, method):
+def test_a_request_ends_although_the_database_takes_no_cancel(notes, postgres, sql):
     server = notes("--request-timeout=3s")
     with note_1_locked(postgres):
-        client = send(server, method, "/notes/1", TEXT)
+        client = send(server, "PUT", "/notes/1", TEXT)
         await_slow_queries(sql, 1)
         with postgres.deaf():
             assert client.answer().status == 504
@@ -277,11 +271,10 @@ def test_the_host_after_a_silent_one_is_tried(start, postgres, sql, silent_port,
     wait_until(lambda: call(server, "GET", "/notes/1").status == 200, "the second host to be used")
 
 
-@both_ways
-def test_a_connection_that_breaks_in_a_query_answers_503(notes, postgres, sql, method):
+def test_a_connection_that_breaks_in_a_query_answers_503(notes, postgres, sql):
     server = notes("--pool-size=1")
     with note_1_locked(postgres):
-        client = send(server, method, "/notes/1", TEXT)
+        client = send(server, "PUT", "/notes/1", TEXT)
         await_slow_queries(sql, 1)
         sql.run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query ~ '^(UPDATE|DELETE)'")
         assert client.answer().status == 503

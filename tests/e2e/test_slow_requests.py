@@ -17,6 +17,8 @@ PHASES = [
     "lock",
     "sleep",
     "upstream",
+    "postgres",
+    "redis",
     "client",
     "tasks",
     "memory",

@@ -4,6 +4,7 @@ weft_test(
   diagnostics_test.cc
   failure_test.cc
   net_test.cc
+  pool_test.cc
   scheduler_test.cc
   simulation_test.cc
   structures_test.cc

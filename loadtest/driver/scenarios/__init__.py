@@ -1,6 +1,7 @@
 """A scenario is a file here that defines SCENARIO, and an entry below."""
 
 from . import (
+    database,
     drawn,
     drawn_memory,
     idle,
@@ -24,6 +25,7 @@ SCENARIOS = {
     "plaintext": plaintext.SCENARIO,
     "requests": requests.SCENARIO,
     "sockets": sockets.SCENARIO,
+    "database": database.SCENARIO,
     "processors": processors.SCENARIO,
     "runtime": runtime.SCENARIO,
     "idle": idle.SCENARIO,

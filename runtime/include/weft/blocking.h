@@ -18,7 +18,8 @@ void run_blocking(FunctionRef fn, std::source_location where);
 /// running call, use Context::stop_token. On a plain thread, `fn` runs on the calling thread.
 ///
 /// Blocking directly in a fiber is also safe, but each such call occupies a worker thread. `blocking` limits
-/// how many calls run at once.
+/// how many calls run at once. Further calls wait as at a Pool, and in a request they throw Overloaded after
+/// `max_queue_time`.
 template <class Fn>
 detail::ResultOf<Fn> blocking(Fn fn, std::source_location where = std::source_location::current()) {
   detail::Result<detail::ResultOf<Fn>> result;

@@ -18,8 +18,8 @@ struct TenantOptions {
   std::optional<double> weight{};
 };
 
-/// Tenant's constructor throws it when the request has waited too long for the tenant's turn. If it leaves
-/// the handler, the client gets a 503.
+/// The caller has waited too long for its turn: as a Tenant, at a Pool, or in `blocking`. If it leaves the
+/// handler, the client gets a 503.
 class Overloaded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

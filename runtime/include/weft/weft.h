@@ -24,6 +24,7 @@
 #include <weft/fiber_local.h>
 #include <weft/log.h>
 #include <weft/net.h>
+#include <weft/pool.h>
 #include <weft/runtime.h>
 #include <weft/select.h>
 #include <weft/sync.h>

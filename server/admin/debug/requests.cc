@@ -114,7 +114,8 @@ Json request_json(const ListedRequest& listed) {
   if (const TimedWait& wait = record.longest_wait; wait.length > Duration{}) {
     longest_wait = {{"phase", name_of(wait.phase)},
                     {"ms", rounded_milliseconds(wait.length)},
-                    {"at", place_of_wait(wait.site, wait.stack)}};
+                    {"at", place_of_wait(wait.site, wait.stack)},
+                    {"for", or_null(wait.subject.view())}};
   }
   return {{"id", record.id.to_string()},
           {"trace_id", or_null(record.trace_id.to_string())},
@@ -160,6 +161,7 @@ std::string request_text(const ListedRequest& listed) {
   if (const TimedWait& wait = record.longest_wait; wait.length > Duration{}) {
     text += fmt::format("  longest wait: {:.1f} ms of {} at {}\n", to_milliseconds(wait.length),
                         name_of(wait.phase), place_of_wait(wait.site, wait.stack));
+    if (!wait.subject.view().empty()) text += "    for: " + as_utf8(wait.subject.view()) + '\n';
   }
   return text;
 }

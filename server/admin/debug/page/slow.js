@@ -12,6 +12,8 @@ const PHASES = {
   lock: {hue: "pink", meaning: "Waiting for a lock, a semaphore or a pooled connection"},
   sleep: {hue: "grey", meaning: "In sleep_for or sleep_until"},
   upstream: {hue: "blue", meaning: "Waiting for an http::Client call, or for another socket"},
+  postgres: {hue: "slate", meaning: "Waiting for a statement of weft::postgres"},
+  redis: {hue: "coral", meaning: "Waiting for a command of weft::redis"},
   client: {hue: "cyan", meaning: "Waiting for the client to send or to read"},
   tasks: {hue: "olive", meaning: "Waiting for other fibers to finish"},
   memory: {hue: "navy", meaning: "Paused for lack of memory"},
@@ -88,6 +90,7 @@ export function showSlowRequests({requests, has_more, routes}) {
     const facts = [running ? "still running" : `${status}, ${age(seconds_ago)} ago`, id];
     if (tenant) facts.push(`tenant ${tenant}`);
     if (longest_wait) facts.push(`longest wait at ${longest_wait.at}`);
+    if (longest_wait?.for) facts.push(longest_wait.for);
     write(row.querySelector(".hint"), facts.join(" · "));
     row.classList.toggle("failed", status >= 500);
     showPhases(row, request);

@@ -41,7 +41,7 @@ class ClientError : public std::runtime_error {
     kMalformed,   ///< The response is not HTTP/1, or its framing is ambiguous.
     kTooLarge,    ///< The response is over a limit of the ClientOptions.
     kTls,         ///< The TLS handshake failed, for example on an untrusted or mismatched certificate.
-    kOverloaded,  ///< Nothing was sent: the wait for a pooled connection was predicted to be too long.
+    kOverloaded,  ///< Nothing was sent: no pooled connection came free in time.
   };
 
   ClientError(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
@@ -54,8 +54,8 @@ class ClientError : public std::runtime_error {
 
 /// Duration::max() disables a timeout. To limit one call, see ClientRequest::timeout.
 struct ClientOptions {
-  /// The connection pool's size for each host and port. Further calls wait for a free connection, or fail
-  /// at once with kOverloaded if that is predicted to take longer than `connect_timeout`.
+  /// The connection pool's size for each host and port. Further calls wait as at a weft::Pool, whose
+  /// `max_wait` is `connect_timeout`, and fail with kOverloaded.
   std::size_t max_connections_per_host = 256;
 
   /// The maximum size of a response's status line and headers, including those of any 1xx responses.

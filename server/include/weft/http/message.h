@@ -66,7 +66,7 @@ class Request {
   struct Timing {
     std::chrono::nanoseconds total() const noexcept {
       return queued + cpu + preempted + paced + blocked + lock + sleep + upstream + client + tasks + other +
-             memory;
+             memory + postgres + redis;
     }
 
     std::chrono::nanoseconds queued{};     ///< Waiting to start, or ready to go on after a wait.
@@ -81,6 +81,8 @@ class Request {
     std::chrono::nanoseconds tasks{};      ///< Waiting for other fibers to finish.
     std::chrono::nanoseconds other{};      ///< Any other wait, such as for a channel.
     std::chrono::nanoseconds memory{};     ///< Paused for lack of memory.
+    std::chrono::nanoseconds postgres{};   ///< Waiting for a statement of weft::postgres.
+    std::chrono::nanoseconds redis{};      ///< Waiting for a command of weft::redis.
   };
 
   // These are in <weft/http/multipart.h>.

@@ -32,8 +32,8 @@ struct ProxyOptions {
   /// which middleware sees as an Error.
   std::function<void(Request&, Response&)> on_response{};
 
-  /// How many calls the upstream may have in progress. Further requests get 503 unless they need to wait only
-  /// briefly. An eighth as many again are used to detect that a slow upstream has recovered.
+  /// How many calls the upstream may have in progress. Further requests wait as at a weft::Pool, and get 503
+  /// after a second.
   std::size_t max_connections = 4096;
   /// As in ClientOptions, for an https upstream.
   std::string ca_file{};

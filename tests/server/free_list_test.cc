@@ -1,4 +1,4 @@
-#include "runtime/ext/pool.h"
+#include "runtime/ext/free_list.h"
 
 #include <memory>
 #include <string>
@@ -16,11 +16,11 @@ struct Pooled : ListNode<Pooled> {
   std::shared_ptr<int> witness;
 };
 
-TEST(Pool, KeepsOnlyAsManyAsWereWantedSinceTheLastSweep) {
+TEST(FreeList, KeepsOnlyAsManyAsWereWantedSinceTheLastSweep) {
   weft::run({.procs = 1}, [] {
     const auto witness = std::make_shared<int>();
     const auto alive = [&] { return witness.use_count() - 1; };
-    Pool<Pooled> pool{4};
+    FreeList<Pooled> pool{4};
     for (int i = 0; i < 6; ++i) pool.give(std::make_unique<Pooled>(witness));
     pool.sweep();
     EXPECT_EQ(alive(), 4);

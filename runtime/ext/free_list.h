@@ -17,9 +17,9 @@ namespace weft::detail {
 /// Nobody waits for a shard. A fiber that finds its own taken, by a sweep or by one that was preempted there,
 /// makes or frees its object instead.
 template <class T>
-class Pool {
+class FreeList {
  public:
-  explicit Pool(std::size_t max_per_processor) noexcept : max_(max_per_processor) {}
+  explicit FreeList(std::size_t max_per_processor) noexcept : max_(max_per_processor) {}
 
   /// Null if there is none.
   std::unique_ptr<T> take() {

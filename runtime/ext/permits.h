@@ -1,0 +1,4 @@
+// The queue of every pool.
+#pragma once
+
+#include "runtime/sync/permits.h"

@@ -1,0 +1,4 @@
+// Reading and writing the scalars of described types.
+#pragma once
+
+#include "runtime/reflect/scalars.h"
