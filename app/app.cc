@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <weft/app.h>
+#include <weft/http/api.h>
 
 #include "app/check.h"
 #include "app/demo.h"
@@ -60,6 +61,13 @@ int check_and_print(const Program& program, const config::Settings& settings,
   return print(config::to_toml(registry));
 }
 
+int print_openapi(const Program& program, const config::Settings& settings) {
+  check_settings(program, settings);
+  http::Router routes;  // It outlives the runtime, since daemons may use what handlers have captured.
+  if (program.routes) run(settings.runtime, [&] { program.routes(routes); });
+  return print(http::openapi_document(routes) + "\n");
+}
+
 int dispatch(const Program& program, const ExperimentSource& experiments,
              const std::vector<std::string>& arguments) {
   auto signals = std::make_unique<detail::StopSignals>();
@@ -88,6 +96,8 @@ int dispatch(const Program& program, const ExperimentSource& experiments,
     case config::Command::kHealth:
       require_ready(settings.admin_listen);
       return print("ready\n");
+    case config::Command::kOpenApi:
+      return print_openapi(program, settings);
     case config::Command::kHelp:
       return print(config::help_text(registry, introduce(program)));
     case config::Command::kVersion:

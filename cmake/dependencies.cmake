@@ -1,7 +1,7 @@
 # Finds the libraries that weft is built on; scripts/setup installs them. Link to:
 #
 #   Boost::context  CLI11::CLI11  fmt::fmt  nlohmann_json::nlohmann_json  prometheus-cpp::core
-#   Threads::Threads  tomlplusplus::tomlplusplus  weft_llhttp  OpenSSL::SSL
+#   Threads::Threads  tomlplusplus::tomlplusplus  weft_llhttp  OpenSSL::SSL  simdjson::simdjson
 #   weft_allocator  weft_nghttp2  weft_wslay  weft_zstd  ZLIB::ZLIB
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
@@ -20,6 +20,7 @@ find_package(CLI11 2.1 CONFIG REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
 find_package(tomlplusplus 3.3 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 # It is headers only, and has no CMake package.

@@ -6,7 +6,7 @@ include(GNUInstallDirs)
 set(libraries runtime http data app cgroup config log llhttp)
 set(development_packages
     libboost-context${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libcli11-dev libfmt-dev libjemalloc2
-    libnghttp2-dev libssl-dev libtomlplusplus-dev libwslay-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
+    libnghttp2-dev libsimdjson-dev libssl-dev libtomlplusplus-dev libwslay-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
 
 get_target_property(llhttp_type weft_llhttp TYPE)
 string(COMPARE EQUAL ${llhttp_type} INTERFACE_LIBRARY WEFT_USES_SYSTEM_LLHTTP)

@@ -9,8 +9,11 @@
 namespace weft::config {
 namespace {
 
-constexpr auto kCommands = std::to_array<std::pair<std::string_view, Command>>(
-    {{"config", Command::kConfig}, {"limits", Command::kLimits}, {"health", Command::kHealth}});
+constexpr auto kCommands =
+    std::to_array<std::pair<std::string_view, Command>>({{"config", Command::kConfig},
+                                                         {"limits", Command::kLimits},
+                                                         {"health", Command::kHealth},
+                                                         {"openapi", Command::kOpenApi}});
 
 bool is_command(std::string_view word) {
   return std::ranges::any_of(kCommands, [word](const auto& each) { return each.first == word; });

@@ -10,7 +10,7 @@
 
 namespace weft::config {
 
-enum class Command { kServe, kConfig, kLimits, kHealth, kHelp, kVersion };
+enum class Command { kServe, kConfig, kLimits, kHealth, kOpenApi, kHelp, kVersion };
 
 /// A command line, taken apart. Its values are not yet parsed, because the file that it names comes first.
 struct CommandLine {

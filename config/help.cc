@@ -64,7 +64,8 @@ std::string commands_section() {
          entry("limits [--json] [--root DIR]",
                "Show the CPU limit and the number of processors that follows from it; "
                "--root reads DIR/proc and DIR/sys") +
-         entry("health", "Exit 0 if the local server is ready");
+         entry("health", "Exit 0 if the local server is ready") +
+         entry("openapi", "Print the OpenAPI document of the typed routes");
 }
 
 std::string settings_sections(const Registry& registry) {

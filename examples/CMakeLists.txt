@@ -14,6 +14,7 @@ endfunction()
 
 weft_example(hello weft::http) # It serves, so tests/e2e runs it.
 weft_example(uploads "weft::app;nlohmann_json::nlohmann_json;OpenSSL::Crypto") # tests/e2e runs it too.
+weft_example(orders weft::app) # And this.
 weft_example(squares weft::runtime)
 weft_example(race weft::runtime)
 

@@ -1,14 +1,17 @@
 // GET /json: serialised anew for each request, as benchmarks of this name require.
 
-#include <nlohmann/json.hpp>
+#include <weft/http/json.h>
 
 #include "handlers/routes.h"
 
 namespace weft::handlers {
 
+struct Greeting {
+  std::string_view message;
+};
+
 void json(http::Request& /*request*/, http::Response& response) {
-  // A fixed shape needs no document, which would double the cost. The library still escapes the value.
-  response.json(R"({"message":)" + nlohmann::json("Hello, World!").dump() + '}');
+  http::write_json(response, Greeting{"Hello, World!"});
 }
 
 }  // namespace weft::handlers

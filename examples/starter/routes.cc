@@ -1,22 +1,27 @@
 #include "routes.h"
 
+#include <stdexcept>
 #include <string>
 
+#include <weft/http/api.h>
 #include <weft/http/middleware.h>
 
 namespace http = weft::http;
 
-namespace {
+struct Visitor {
+  std::string name;
 
-void greet(http::Request& request, http::Response& response) {
-  const std::string name{request.param("name")};
-  if (name.size() > 40) throw http::Error{400, "A name may have up to 40 bytes."};
-  response.text("Hello, " + name + "\n");
-}
+  void check() const {
+    if (name.size() > 40) throw std::invalid_argument("a name may have up to 40 bytes");
+  }
+};
 
-}  // namespace
+struct Greeting {
+  std::string message;
+};
 
 void add_routes(http::Router& routes) {
   routes.on_error(http::problem_details);
-  routes.get("/hello/{name}", greet);
+  http::Api api{routes, {.title = "Starter"}};  // Also serves /openapi.json.
+  api.get("/hello/{name}", [](const http::Path<Visitor>& visitor) { return Greeting{"Hello, " + visitor->name}; });
 }

@@ -2,6 +2,7 @@
 // identifier of its template argument.
 #include <algorithm>
 #include <mutex>
+#include <stdexcept>
 
 #include <weft/detail/reflect.h>
 
@@ -51,11 +52,20 @@ std::span<const T> keep(std::vector<T> items) {
 }  // namespace
 
 Type describe_struct(std::string_view type, std::string_view addresses,
-                     std::initializer_list<Type::Field> fields) {
+                     std::initializer_list<Type::Field> fields, std::span<const Renamed> renamed) {
   std::vector<Type::Field> named{fields};
   for (Type::Field& field : named) {
     addresses = after(addresses, "weft_object.");
-    field.name = last_identifier(first_argument(addresses));
+    field.name = field.external_name = last_identifier(first_argument(addresses));
+  }
+  for (const auto& [old_name, new_name] : renamed) {
+    const auto field = std::ranges::find(named, old_name, &Type::Field::name);
+    if (field == named.end() || std::ranges::count(named, new_name, &Type::Field::external_name) > 0) {
+      throw std::invalid_argument(std::string{name_of_type(type)} +
+                                  "::kRenamed must give a field a new name, but has '" +
+                                  std::string{old_name} + "' and '" + std::string{new_name} + "'");
+    }
+    field->external_name = new_name;
   }
   return {.kind = Type::Kind::kStruct, .name = name_of_type(type), .fields = keep(std::move(named))};
 }

@@ -29,8 +29,7 @@ std::uint64_t count_values_within_depth(std::string_view text, std::size_t max_d
       if (c == '\\') ++i;
     } else if (c == '[' || c == '{') {
       ++values;
-      if (++depth > max_depth)
-        throw http::Error{400, "The JSON is nested more than " + std::to_string(max_depth) + " levels deep."};
+      if (++depth > max_depth) throw_json_too_deep(max_depth);
     } else if (c == ']' || c == '}') {
       if (depth > 0) --depth;
     } else if (c == ',') {
@@ -48,11 +47,20 @@ void throw_malformed_json(std::size_t byte) {
   throw http::Error{400, "The body is not valid JSON: the error is at byte " + std::to_string(byte) + "."};
 }
 
-std::string_view checked_json_body(http::Request& request, std::size_t max_depth) {
+void throw_json_too_deep(std::size_t max_depth) {
+  throw http::Error{400, "The JSON is nested more than " + std::to_string(max_depth) + " levels deep."};
+}
+
+std::string_view json_text_of(http::Request& request) {
   if (!is_json_type(without_parameters(request.header("content-type").value_or(""))))
     throw http::Error{415, "The Content-Type must be application/json."};
   const std::string_view text = whole_content(Exchange::of(request));
   if (text.empty()) throw http::Error{400, "The body is empty, but must be JSON."};
+  return text;
+}
+
+std::string_view checked_json_body(http::Request& request, std::size_t max_depth) {
+  const std::string_view text = json_text_of(request);
   // The parser never waits, and takes memory in small blocks, so nothing could stop it later. The document
   // and the result each hold a copy of the text.
   const std::uint64_t memory =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 
 #include <weft/http/router.h>
@@ -12,6 +13,7 @@ namespace weft::detail {
 
 class CorsPolicy;
 class Pipeline;
+struct Operation;
 
 struct Route {
   KeepThread keep_thread() const noexcept {
@@ -27,6 +29,8 @@ struct Route {
   http::RouteOptions options;
   /// Its place among its table's groups.
   std::size_t group = 0;
+  /// Null unless it is a typed route.
+  std::shared_ptr<const Operation> operation{};
 
   // Set by the server that copies it.
   Pipeline* pipeline = nullptr;
@@ -35,7 +39,8 @@ struct Route {
   const char* name = "";
   /// Routes with one pattern share their counters.
   std::size_t counters = 0;
-  /// Those of the nearest group that has them, or null.
+  /// Those of the nearest group that has them, or null. A typed route comes with an `on_error` to fall back
+  /// on.
   const http::Router::ErrorHandler* on_error = nullptr;
   const CorsPolicy* cors = nullptr;
 };

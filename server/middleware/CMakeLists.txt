@@ -1,1 +1,1 @@
-target_sources(weft_http PRIVATE cors.cc problem_details.cc)
+target_sources(weft_http PRIVATE cors.cc problem_details.cc rate_limit.cc)

@@ -33,6 +33,12 @@ class RouteTable {
   using Path = std::span<const std::string_view>;
 
   static const RouteTable& of(const http::Router& router) noexcept { return *router.table_; }
+  static RouteTable& of(http::Router& router) noexcept { return *router.table_; }
+  static const std::string& prefix_of(const http::Router& router) noexcept {
+    return of(router).groups[router.group_].prefix;
+  }
+  /// A Router whose changes reach `router`, even if that is no group.
+  static http::Router alias(const http::Router& router) noexcept { return {router.table_, router.group_}; }
   /// A copy whose changes do not reach `router`, even if that is a group.
   static http::Router separate_copy(const http::Router& router) {
     return {std::make_shared<RouteTable>(*router.table_), router.group_};
@@ -47,7 +53,9 @@ class RouteTable {
   /// The methods that some route takes for this path, as the value of an Allow header.
   std::string allowed_methods(Path path) const;
 
+  /// In the order in which they were added.
   std::span<Route> routes() noexcept { return routes_; }
+  std::span<const Route> routes() const noexcept { return routes_; }
 
   /// Whether a Server has copied it. A copy of the table starts without the mark.
   bool is_served() const noexcept { return served_.is_set; }
@@ -98,9 +106,11 @@ class RouteTable {
 
 /// A handler that must know of the other routes. A FrozenRouter recognises it by its type, and sets `table`.
 struct TableAwareHandler {
-  void operator()(http::Request& request, http::Response& /*response*/) const { answer(request, *table); }
+  void operator()(http::Request& request, http::Response& response) const {
+    answer(request, response, *table);
+  }
 
-  std::function<void(http::Request&, const RouteTable&)> answer;
+  std::function<void(http::Request&, http::Response&, const RouteTable&)> answer;
   const RouteTable* table = nullptr;
 };
 

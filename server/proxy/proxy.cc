@@ -192,7 +192,7 @@ void add_proxy(Router& routes, std::string_view prefix, std::string_view upstrea
   prefix = prefix.substr(0, prefix.find_last_not_of('/') + 1);
   const auto proxy = std::make_shared<detail::Proxy>(detail::ProxyMapping{upstream}, options);
   const Handler handler =
-      detail::TableAwareHandler{[proxy](Request& request, const detail::RouteTable& table) {
+      detail::TableAwareHandler{[proxy](Request& request, Response&, const detail::RouteTable& table) {
         proxy->forward(detail::Exchange::of(request), table);
       }};
   Router trial = detail::RouteTable::separate_copy(routes);  // So that a conflict leaves `routes` as it was.

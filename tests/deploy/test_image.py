@@ -62,7 +62,7 @@ def test_the_starter_builds_on_the_sdk_and_serves(clone):
         for container, config in build(clone / "examples/starter", "starter", sdk):
             command = ["env", "-i", *config["Env"], *config["Entrypoint"]]
             with contained(container, *command, user=config["User"]) as server:
-                assert fetch_beside(server, 8080, "/hello/Ada") == (200, "Hello, Ada\n")
+                assert fetch_beside(server, 8080, "/hello/Ada") == (200, '{"message":"Hello, Ada"}')
 
 
 def test_it_adds_under_20_mb_to_its_base(image):

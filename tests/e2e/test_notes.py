@@ -112,15 +112,15 @@ def test_bad_input_is_told_what_is_wrong(notes):
     for method, target, body, status, reason in [
         ("GET", "/notes/1x", b"", 400, "whole number"),
         ("GET", f"/notes/{2**63}", b"", 400, "whole number"),
-        ("GET", "/notes/9", b"", 404, "no note 9"),
+        ("GET", "/notes/9", b"", 404, "nothing at"),
         ("GET", "/nothing", b"", 404, "No route"),
         ("PATCH", "/notes/1", b"", 405, "takes only"),
         ("POST", "/notes", b"{", 400, "not valid JSON"),
         ("POST", "/notes", b'{"text": "\xff"}', 400, "not valid JSON"),
         ("POST", "/notes", b"[" * 8000 + b"]" * 8000, 400, "nested"),
         ("POST", "/notes", b" " * 20_000, 413, "larger than"),
-        ("POST", "/notes", {}, 422, "'text' not found"),
-        ("POST", "/notes", {"text": 7}, 422, "must be string"),
+        ("POST", "/notes", {}, 422, "'text' is missing"),
+        ("POST", "/notes", {"text": 7}, 422, "must be a string"),
         ("POST", "/notes", {"text": "x" * 1001}, 422, "1,000 bytes"),
         ("POST", "/notes", {"text": "a\0b"}, 422, "NUL"),
     ]:

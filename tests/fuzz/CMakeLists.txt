@@ -4,6 +4,7 @@ set(subjects
     form.cc
     http1.cc
     http2.cc
+    json.cc
     live_server.cc
     message_model.cc
     multipart.cc

@@ -10,6 +10,7 @@ weft_test(routing_test routing_test.cc LIBRARIES weft::http)
 weft_test(request_log_test request_log_test.cc LIBRARIES weft::http Boost::context)
 
 weft_test(content_test compression_test.cc decoding_test.cc error_reply_test.cc forms_test.cc json_test.cc
+          typed_routes_test.cc
           LIBRARIES weft::http weft_http2_client Boost::context fmt::fmt nlohmann_json::nlohmann_json OpenSSL::SSL weft_zstd
                     ZLIB::ZLIB)
 

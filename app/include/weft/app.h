@@ -1,6 +1,6 @@
 // Turns a program's routes into a complete service: settings from flags, environment variables and TOML; the
-// subcommands config, limits and health; an admin listener with /healthz, /readyz, /metrics and /debug/; and
-// graceful shutdown on SIGTERM.
+// subcommands config, limits, health and openapi; an admin listener with /healthz, /readyz, /metrics and
+// /debug/; and graceful shutdown on SIGTERM.
 //
 //   int main(int argc, char** argv) {
 //     weft::http::Router routes;
@@ -109,10 +109,10 @@ struct Program {
   /// std::invalid_argument to reject them. There is no runtime yet, so this function cannot start a fiber.
   std::function<void()> check{};
 
-  /// Registers the routes. Called only when serving. It runs on a fiber, and may wait: meanwhile only the
-  /// admin listener is open, and reports the server live but not ready. It may start background work with
-  /// `detach(weft::daemon, ...)`, which is cancelled after the graceful shutdown. Like `check`, it may reject
-  /// the settings.
+  /// Registers the routes. Called only when serving, and for the `openapi` command. It runs on a fiber, and
+  /// may wait: meanwhile only the admin listener is open, and reports the server live but not ready. It may
+  /// start background work with `detach(weft::daemon, ...)`, which is cancelled after the graceful shutdown.
+  /// Like `check`, it may reject the settings.
   std::function<void(http::Router&)> routes{};
 
   std::vector<ReadinessCheck> readiness{};

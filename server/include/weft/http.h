@@ -1,4 +1,4 @@
-// weft's HTTP server and client, and the runtime under them. <weft/http/json.h> and
+// weft's HTTP server and client, and the runtime under them. <weft/http/api.h>, <weft/http/json.h> and
 // <weft/http/testing.h> are apart.
 #pragma once
 

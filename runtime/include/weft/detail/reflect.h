@@ -18,6 +18,16 @@
 #include <utility>
 #include <vector>
 
+namespace weft {
+
+/// An entry of a struct's `kRenamed`: what a field is called in JSON and in a request's parameters.
+struct Renamed {
+  std::string_view field;
+  std::string_view name;
+};
+
+}  // namespace weft
+
 namespace weft::detail {
 
 struct Type;
@@ -68,6 +78,7 @@ struct Type {
     std::size_t offset;
     TypeOf type;
     std::string_view name{};
+    std::string_view external_name{};
   };
 
   struct Enumerator {
@@ -98,6 +109,7 @@ struct Type {
   std::string_view name{};
   std::span<const Field> fields{};
   std::span<const Enumerator> enumerators{};
+  void (*check)(const void*) = nullptr;  // The struct's own, if it has one.
 };
 
 /// A value of any type that can be described. It borrows the value.
@@ -108,7 +120,7 @@ struct Value {
 
 // These take what signature() returns.
 Type describe_struct(std::string_view type, std::string_view addresses,
-                     std::initializer_list<Type::Field> fields);
+                     std::initializer_list<Type::Field> fields, std::span<const Renamed> renamed);
 Type describe_enum(std::string_view type, std::string_view values, TypeOf underlying, std::int64_t first);
 
 template <class WeftType>
@@ -216,9 +228,12 @@ Type describe_fields(std::index_sequence<kIndexes...> /*indexes*/) {
   using Count = FieldCount<sizeof...(kIndexes)>;
   return with_fields(kUnbuilt<T>.weft_object, Count{}, []<class... Fields>(const Fields&... fields) {
     [[maybe_unused]] const auto start = reinterpret_cast<std::uintptr_t>(&kUnbuilt<T>);
+    std::span<const Renamed> renamed;
+    if constexpr (requires { T::kRenamed; }) renamed = T::kRenamed;
     return describe_struct(
         signature<T>(), signature<with_fields(kUnbuilt<T>.weft_object, Count{}, NthAddress<kIndexes>{})...>(),
-        {{reinterpret_cast<std::uintptr_t>(__builtin_addressof(fields)) - start, type_of<Fields>}...});
+        {{reinterpret_cast<std::uintptr_t>(__builtin_addressof(fields)) - start, type_of<Fields>}...},
+        renamed);
   });
 }
 
@@ -354,7 +369,15 @@ Type describe() {
     return describe_container<T, typename T::value_type>(Kind::kList);
   } else if constexpr (PlainStruct<T>) {
     static_assert(count_fields<T>() <= kMaxFields, "A struct may have up to 64 fields. Nest some of them.");
-    return describe_fields<T>(std::make_index_sequence<count_fields<T>()>{});
+    Type type = describe_fields<T>(std::make_index_sequence<count_fields<T>()>{});
+    if constexpr (requires(T& object) { object.check(); }) {
+      static_assert(
+          requires(const T& object) {
+            { object.check() } -> std::same_as<void>;
+          }, "Declare it as `void check() const`, and throw std::invalid_argument from it.");
+      type.check = [](const void* object) { static_cast<const T*>(object)->check(); };
+    }
+    return type;
   } else {
     static_assert(
         PlainStruct<T>,

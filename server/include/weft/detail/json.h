@@ -14,9 +14,12 @@
 
 namespace weft::detail {
 
-/// Reads the body, checks its Content-Type and depth, and that there is memory to parse it.
+/// Reads the body, and checks its Content-Type.
+std::string_view json_text_of(http::Request& request);
+/// Also checks its depth, and that there is memory to parse it.
 std::string_view checked_json_body(http::Request& request, std::size_t max_depth);
 [[noreturn]] void throw_malformed_json(std::size_t byte);
+[[noreturn]] void throw_json_too_deep(std::size_t max_depth);
 /// An empty path is the whole body.
 [[noreturn]] void throw_bad_json_field(std::string_view path, std::string_view complaint);
 

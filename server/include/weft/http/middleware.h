@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -43,6 +45,20 @@ struct CompressOptions {
 /// It leaves alone types that do not shrink, ranges, and a response that has a Content-Encoding or
 /// "Cache-Control: no-transform". A strong ETag gets a suffix, which the handler never sees in If-None-Match.
 Middleware compress(const CompressOptions& options = {});
+
+struct RateLimitOptions {
+  double per_second = 0;
+  /// How many requests a key may make at once, after a pause.
+  int burst = 1;
+  /// Whose allowance a request uses. By default it is Request::client_address, and of IPv6 its /64.
+  std::function<std::string(Request&)> key{};
+  /// Each takes 16 bytes. Near this many, the keys that have used the least of their burst are forgotten.
+  std::size_t max_keys = 65'536;
+};
+
+/// Answers 429, with Retry-After, to a key that is over its rate. Copies of the result share their counts.
+/// Throws std::invalid_argument for a bad option.
+Middleware rate_limit(RateLimitOptions options);
 
 /// For Router::on_error. Writes the error as application/problem+json (RFC 9457), with the members `type`,
 /// `title`, `status`, `detail` and `request_id`.
