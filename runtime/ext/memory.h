@@ -45,6 +45,7 @@ class MemoryBudget {
   /// Not even a request may be read, or the process would be killed.
   bool is_exhausted() const noexcept { return pressure_->headroom() < pressure_->margin() / 2; }
   Bytes free() const noexcept { return pressure_->room().free; }
+  Bytes margin() const noexcept { return pressure_->margin(); }
   /// For memory that the allocator does not see, such as the kernel's. It counts until the next measurement.
   void note(Bytes taken) noexcept { pressure_->note(taken); }
 

@@ -33,10 +33,12 @@ constexpr std::size_t kProbeDescriptors = 16;
 constexpr int kMaxUnsent = 64 * 1024;
 // About what a client can put into a socket's buffers, in both directions, with no help from a handler.
 constexpr Bytes kFullSocket = 512 * kKiB;
-// Connections are what the memory is for, so they may have several times as much as is free, and so may their
-// sockets' buffers. A few are always accepted, if only to be told that there is no room.
+// What it may have sent by the time that it is accepted, which is when the cgroup is charged.
+constexpr Bytes kFirstWindow = 128 * kKiB;
+// Connections are what the memory is for, so they may have several times as much as is free. Their sockets'
+// buffers have one share, as a route does. A few are always accepted, if only to be told that there is no
+// room.
 constexpr int kSharesOfConnections = 8;
-constexpr int kSharesOfSockets = 3;
 constexpr std::size_t kAlwaysAccepted = 64;
 
 // For a listener, this field is the length of the accept queue.
@@ -157,7 +159,8 @@ int Acceptor::accept_one(Endpoint& endpoint, bool expects_client) noexcept {
     error = listener.try_accept(socket, peer);
   if (error != 0) return error;
 
-  environment_.memory.note(idle_connection_memory(false));
+  const bool counts_sockets = cgroup::MemoryGauge::of_process().counts_sockets();
+  environment_.memory.note(idle_connection_memory(false) + (counts_sockets ? kFirstWindow : 0));
   auto* connection = new (std::nothrow) Connection(endpoint, std::move(socket), peer);
   if (!connection) return kNoMemory;
   connections_.start(*connection);
@@ -170,9 +173,16 @@ Bytes Acceptor::memory_of_connections() const noexcept {
   return static_cast<Bytes>(connections_.size()) * idle_connection_memory(has_tls);
 }
 
+// Sockets' buffers fill without asking, and the cgroup's count of them lags, so they get a margin of their
+// own.
+Bytes Acceptor::free_for_connections() const noexcept {
+  const bool counts_sockets = cgroup::MemoryGauge::of_process().counts_sockets();
+  return environment_.memory.free() - (counts_sockets ? environment_.memory.margin() : 0);
+}
+
 bool Acceptor::has_memory_for_connections() const noexcept {
   return connections_.size() < kAlwaysAccepted ||
-         memory_of_connections() / kSharesOfConnections <= environment_.memory.free();
+         memory_of_connections() / kSharesOfConnections <= free_for_connections();
 }
 
 int Acceptor::lack_of_room(const Endpoint& endpoint) const noexcept {
@@ -246,11 +256,11 @@ TimePoint Acceptor::reclaim_memory() noexcept {
   if (!has_memory_for_connections() && time >= next_eviction_) evict(RefusalCause::kMemory);
 
   const cgroup::MemoryGauge& gauge = cgroup::MemoryGauge::of_process();
-  const Bytes free = std::max(environment_.memory.free(), kMiB);
+  const Bytes free = std::max(free_for_connections(), kMiB);
   if (!gauge.counts_sockets() || static_cast<Bytes>(connections_.size()) * kFullSocket < free)
     return memory_of_connections() > free ? time + kRoomRetry : kNever;
   if (time >= next_socket_check_) {
-    if (const auto held = static_cast<Bytes>(gauge.in_sockets()); held > kSharesOfSockets * free)
+    if (const auto held = static_cast<Bytes>(gauge.in_sockets()); held > free)
       connections_.reset_fullest(held / 4 * 3, RefusalCause::kMemory);
     // No client fills more than a few megabytes in a millisecond.
     next_socket_check_ =

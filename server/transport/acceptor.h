@@ -38,6 +38,7 @@ class Acceptor {
   int accept_from_all(std::size_t& allowance) noexcept;
   int accept_one(Endpoint& endpoint, bool expects_client) noexcept;
   Bytes memory_of_connections() const noexcept;
+  Bytes free_for_connections() const noexcept;
   bool has_memory_for_connections() const noexcept;
   int lack_of_room(const Endpoint& endpoint) const noexcept;
   WaitEnd wait_for_clients(TimePoint deadline) noexcept;
