@@ -106,12 +106,16 @@ function(weft_executable name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
 
-# weft_test(NAME SOURCE... [LIBRARIES LIBRARY...] [TIMEOUT SECONDS] [TUNED])
+# weft_test(NAME SOURCE... [LIBRARIES LIBRARY...] [TIMEOUT SECONDS] [TUNED] [HAS_DRIVER] [ONE_THREAD])
 #
 # The GoogleTest program NAME, which CTest runs as one test. WEFT_SOURCE_DIR tells it where its data is.
 # A TUNED one is optimised as the weft program is, for faults that only the optimiser brings out.
+# One that HAS_DRIVER is run by another test. ThreadSanitizer skips one that has ONE_THREAD.
 function(weft_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "TUNED;HAS_DRIVER" TIMEOUT LIBRARIES)
+  cmake_parse_arguments(PARSE_ARGV 1 test "TUNED;HAS_DRIVER;ONE_THREAD" TIMEOUT LIBRARIES)
+  if(test_ONE_THREAD AND WEFT_SANITIZE STREQUAL "thread")
+    return()
+  endif()
   if(NOT test_TIMEOUT)
     set(test_TIMEOUT 300)
   endif()
@@ -126,7 +130,7 @@ function(weft_test name)
   endif()
   target_compile_definitions(${name} PRIVATE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
-  if(NOT test_HAS_DRIVER) # Otherwise another test runs it.
+  if(NOT test_HAS_DRIVER)
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
     set_tests_properties(${name} PROPERTIES TIMEOUT ${test_TIMEOUT})
   endif()

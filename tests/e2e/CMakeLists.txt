@@ -11,9 +11,12 @@ endforeach()
 find_program(WEFT_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 if(WEFT_SANITIZE)
-  # These check a script, names, or a likeness to nginx, which are the same in every build. A sanitizer takes crashes and
-  # malloc over.
-  list(FILTER files EXCLUDE REGEX "/test_(comparison|crashes|layers|leaked_memory|memory|metrics_docs|released)\\.py$")
+  # These check a script, names, a page's JavaScript, or a likeness to another program, which are the same in every
+  # build. A sanitizer takes crashes and malloc over.
+  set(unsanitized browser commands comparison crashes file_times layers leaked_memory memory metrics_docs openapi page
+                  proxy_paths released)
+  list(JOIN unsanitized | unsanitized)
+  list(FILTER files EXCLUDE REGEX "/test_(${unsanitized})\\.py$")
 endif()
 foreach(file IN LISTS files)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e_\\1" name ${file})

@@ -22,6 +22,7 @@ weft_test(
   policy_model.cc
   policy_promises_test.cc
   waiting_line_test.cc
+  ONE_THREAD
   TUNED
   LIBRARIES weft::runtime)
 
