@@ -78,8 +78,9 @@ void serve(const Program& program, const ExperimentSource& experiments, const co
   if (program.routes) runtime.run([&] { program.routes(routes); });
 
   signals.start_counting();
-  server =
-      runtime.run([&] { return std::make_unique<http::Server>(settings.listen, routes, settings.server); });
+  http::ServerOptions options = settings.server;
+  options.is_ready = [&] { return readiness.objections().empty(); };
+  server = runtime.run([&] { return std::make_unique<http::Server>(settings.listen, routes, options); });
   const std::string origin = (settings.server.tls_cert.empty() ? "http://" : "https://") + server->address();
   std::shared_ptr<detail::Buttons> made =
       experiments ? experiments(admin.own_runtime(), origin, runtime.procs()) : nullptr;

@@ -1,5 +1,5 @@
-# The libraries that only weft::postgres and weft::redis need: weft_pq and weft_hiredis. A program that links
-# neither builds without them.
+# The libraries that only weft::postgres, weft::redis and weft::grpc need: weft_pq, weft_hiredis and weft_protobuf. A
+# program that links none of those builds without them.
 
 # weft_find_optional(NAME HEADER)
 function(weft_find_optional name header)
@@ -14,3 +14,4 @@ endfunction()
 
 weft_find_optional(pq libpq-fe.h)
 weft_find_optional(hiredis hiredis/hiredis.h)
+weft_find_optional(protobuf google/protobuf/message.h)

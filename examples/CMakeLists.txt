@@ -15,6 +15,7 @@ endfunction()
 weft_example(hello weft::http) # It serves, so tests/e2e runs it.
 weft_example(uploads "weft::app;nlohmann_json::nlohmann_json;OpenSSL::Crypto") # tests/e2e runs it too.
 weft_example(orders weft::app) # And this.
+weft_example(grpc_echo "weft::app;weft::grpc") # And this.
 weft_example(squares weft::runtime)
 weft_example(race weft::runtime)
 

@@ -46,7 +46,7 @@ FOLDERS: dict[str, list[set[str]]] = {
         {"http1", "http2"},
         {"streaming"},
         {"client", "files", "websocket", "sse", "middleware"},
-        {"broadcast", "proxy", "otlp", "api"},
+        {"broadcast", "proxy", "otlp", "api", "grpc"},
         {"."},
         {"testing"},
         {"admin/lifecycle"},

@@ -8,3 +8,6 @@ foreach(directory message metrics compression forms json tls transport pipeline 
                   sse broadcast proxy otlp middleware api testing admin)
   add_subdirectory(${directory})
 endforeach()
+if(TARGET weft_protobuf)
+  add_subdirectory(grpc)
+endif()

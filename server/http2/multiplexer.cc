@@ -282,7 +282,8 @@ void Multiplexer::answer_for(Stream& stream, Refusal refusal, ResponseFields& fi
   cut(stream, Cause::kDeadline);
   state.own_status = refusal.status;
   const ResponseState& response = stream.make_substitute(refusal);
-  const bool has_body = !state.is_head_request && status_allows_body(response.status);
+  const bool has_body =
+      !state.is_head_request && status_allows_body(response.status) && !response.hides_status;
   if (has_body && !response.trailers.empty()) state.trailers = &response.trailers;
   start_response(stream, fields.of(response, true, state.is_head_request), has_body);
   if (has_body) queue(stream, {{response.content()}}, true);

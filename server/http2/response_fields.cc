@@ -25,11 +25,12 @@ std::uint8_t* as_bytes(std::string_view text) noexcept {
 
 std::span<const nghttp2_nv> ResponseFields::of(const ResponseState& reply, bool is_whole,
                                                bool is_head_request) {
-  begin(reply.status);
+  begin(reply.hides_status ? 200 : reply.status);
   if (!reply.has_date) add("date", date_.at(std::time(nullptr)));
   if (!reply.has_type && !reply.default_type.empty()) add("content-type", reply.default_type);
   add_all(reply.headers);
-  if (const auto length = reply.length(is_whole, is_head_request); length && status_allows_body(reply.status))
+  if (const auto length = reply.length(is_whole, is_head_request);
+      length && status_allows_body(reply.status) && !reply.hides_status)
     add_length(*length);
   return fields_;
 }

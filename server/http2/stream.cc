@@ -152,7 +152,9 @@ std::size_t Stream::receive_body(std::span<char> buffer) {
 }
 
 void Stream::receive_more() {
-  if (const WaitEnd end = command_and_wait(kRead, reader_, body_deadline_.begin_wait());
+  const TimePoint deadline = body_deadline_.begin_wait();
+  const bool may_be_silent = progress.stream_kind == StreamKind::kGrpc;
+  if (const WaitEnd end = command_and_wait(kRead, reader_, may_be_silent ? kNever : deadline);
       end != WaitEnd::kReady) {
     const bool was_fed = [this] {
       const std::scoped_lock guard{mailbox_->mutex()};

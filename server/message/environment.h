@@ -25,8 +25,8 @@ struct ResponseState;
 using ResponseHook = std::function<void(const Exchange&, ResponseState&)>;
 
 /// A response that stays open for as long as its client wants.
-enum class StreamKind : std::uint8_t { kWebSocket, kEvents };
-inline constexpr auto kStreamKindNames = std::to_array<std::string_view>({"websocket", "events"});
+enum class StreamKind : std::uint8_t { kWebSocket, kEvents, kGrpc };
+inline constexpr auto kStreamKindNames = std::to_array<std::string_view>({"websocket", "events", "grpc"});
 
 /// The data that all parts of one server share. It leads to none of those parts.
 struct Environment {

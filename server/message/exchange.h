@@ -82,6 +82,11 @@ class Exchange : public Framing, public CrashListener {
 
   // --- For the Pipeline ---
 
+  /// Null for plain HTTP.
+  const RouteProtocol* route_protocol() const noexcept {
+    return route->protocol && route->protocol->is_spoken_by(head) ? route->protocol.get() : nullptr;
+  }
+
   /// Makes the reply an error. `is_refusal` says that the server chose it, and not the handler.
   void answer_with_error(int status, std::string_view message, bool is_refusal);
   /// If it is answered, passes what is left of the reply through the filters and hooks.

@@ -111,6 +111,7 @@ void Exchange::become_stream(StreamKind kind) noexcept {
 }
 
 void Exchange::answer_with_error(int status, std::string_view message, bool is_refusal) {
+  if (const RouteProtocol* own = route_protocol()) return own->end_with_error(reply, status, message);
   reply.replace_with_error(status, message);
   if (reply.started) return;
   if (progress.refusal || is_refusal || status == kTimedOut.status) forbid_storing(reply);
@@ -127,6 +128,10 @@ void Exchange::answer_with_error(int status, std::string_view message, bool is_r
 
 const ResponseState& Exchange::make_substitute(Refusal failure) {
   substitute_ = std::make_unique<ResponseState>();
+  if (const RouteProtocol* own = route_protocol()) {
+    own->end_with_error(*substitute_, failure.status, failure.message);
+    return *substitute_;
+  }
   substitute_->replace_with_error(failure.status, failure.message);
   forbid_storing(*substitute_);
   has_substitute_.store(true, std::memory_order_relaxed);

@@ -62,7 +62,7 @@ struct ResponseState {
     promised_length.reset();
     sent = 0;
     has_type = has_date = has_upgrade = wants_close = started = is_wound_up = hides_promised_length =
-        may_compress = false;
+        may_compress = hides_status = false;
   }
 
   int status = 200;
@@ -90,6 +90,8 @@ struct ResponseState {
   bool hides_promised_length = false;
   /// Whether http::compress wraps the handler.
   bool may_compress = false;
+  /// The client is sent 200, and a RouteProtocol tells it the outcome. Metrics and logs have `status`.
+  bool hides_status = false;
   HeaderList trailers;
 };
 

@@ -8,6 +8,7 @@
 
 #include "runtime/ext/request_context.h"
 #include "server/message/pattern.h"
+#include "server/message/route_protocol.h"
 
 namespace weft::detail {
 
@@ -31,6 +32,8 @@ struct Route {
   std::size_t group = 0;
   /// Null unless it is a typed route.
   std::shared_ptr<const Operation> operation{};
+  /// Null for plain HTTP.
+  std::shared_ptr<const RouteProtocol> protocol{};
 
   // Set by the server that copies it.
   Pipeline* pipeline = nullptr;

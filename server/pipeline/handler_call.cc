@@ -25,7 +25,9 @@ constexpr Refusal kOutOfThreads{503, "Requests like this one already hold all th
 TimePoint deadline_of(const Exchange& exchange) noexcept {
   const std::optional<Duration>& own = exchange.route->options.timeout;
   const std::optional<Duration>& timeout = own ? own : exchange.environment.options.request_timeout;
-  return timeout ? deadline_after(*timeout) : kNever;
+  const TimePoint deadline = timeout ? deadline_after(*timeout) : kNever;
+  const RouteProtocol* protocol = exchange.route_protocol();
+  return protocol ? std::min(deadline, protocol->deadline_of(exchange.head)) : deadline;
 }
 
 /// Takes the reply back from the handler's helpers, however the handler ends.
@@ -54,7 +56,7 @@ void check_promised_length(const Exchange& exchange) {
 
 Outcome fail(Exchange& exchange, int status, std::string_view message, bool is_refusal = false) {
   exchange.answer_with_error(status, message, is_refusal);
-  return exchange.reply.started ? Outcome::kBroken : Outcome::kAnswered;
+  return exchange.reply.started && !exchange.route_protocol() ? Outcome::kBroken : Outcome::kAnswered;
 }
 
 Outcome fail_unexpectedly(Exchange& exchange) {

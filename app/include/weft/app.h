@@ -81,8 +81,8 @@ struct ReadinessCheck {
   std::string name;
   /// The check fails if this returns false, throws or takes over a second. After that second the call is
   /// cancelled, and counts as failed even if it is still blocking. Each probe calls the function, unless an
-  /// earlier call is still running. It runs on a fiber of the admin listener's separate runtime, concurrently
-  /// with handlers, but never before Program::routes has returned.
+  /// earlier call is still running. It runs on a fiber, for /readyz one of the admin listener's runtime,
+  /// concurrently with handlers, but never before Program::routes has returned.
   std::function<bool()> passes;
 };
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -100,6 +101,8 @@ struct ServerOptions {
 
   /// Believes the X-Forwarded-Host of `trusted_proxies`. Many proxies pass on whatever the client sent in it.
   bool trust_forwarded_host = false;
+  /// What the gRPC health service reports until the shutdown. It may wait. app::main sets it from readiness.
+  std::function<bool()> is_ready{};
 };
 
 /// Serves HTTP/1.0, 1.1 and 2 on one or more listeners, with a fiber for each connection.
