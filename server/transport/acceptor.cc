@@ -257,7 +257,9 @@ TimePoint Acceptor::reclaim_memory() noexcept {
 
   const cgroup::MemoryGauge& gauge = cgroup::MemoryGauge::of_process();
   const Bytes free = std::max(free_for_connections(), kMiB);
-  if (!gauge.counts_sockets() || static_cast<Bytes>(connections_.size()) * kFullSocket < free)
+  // Not against what is free, which may fall while nothing wakes this fiber.
+  if (!gauge.counts_sockets() ||
+      static_cast<Bytes>(connections_.size()) * kFullSocket < environment_.memory.margin())
     return memory_of_connections() > free ? time + kRoomRetry : kNever;
   if (time >= next_socket_check_) {
     if (const auto held = static_cast<Bytes>(gauge.in_sockets()); held > free)
