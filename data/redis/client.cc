@@ -110,7 +110,6 @@ class TransactionState final : public Executor {
 };
 }  // namespace
 
-
 class Subscribing {
  public:
   Subscribing(std::shared_ptr<Server> server, std::string_view command, const std::vector<std::string>& names)

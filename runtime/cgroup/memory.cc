@@ -18,6 +18,9 @@ constexpr std::uint64_t kUnlimitedMemory = std::uint64_t{1} << 62;
 // A kernel stack with its task, and a socket with its file and epoll entry.
 constexpr std::uint64_t kKernelMemoryPerThread = std::uint64_t{28} * 1024;
 constexpr std::uint64_t kKernelMemoryPerDescriptor = std::uint64_t{4} * 1024;
+// Of that, the inode and the dentry. v2 counts them as reclaimable, which they are not while the socket is
+// open.
+constexpr std::uint64_t kSlabPerDescriptor = 1280;
 
 const char* limit_file(Version version) noexcept {
   return version == Version::kV1 ? "memory.limit_in_bytes" : "memory.max";
@@ -127,32 +130,37 @@ std::optional<std::uint64_t> MemoryGauge::limit() const noexcept {
 std::uint64_t MemoryGauge::used() const noexcept {
   if (!limited_) return resident();
   const bool is_v1 = limited_->version == Version::kV1;
-  const std::uint64_t pinned = is_v1 ? estimate_pinned_kernel_memory() : 0;
+  const std::uint64_t pinned =
+      is_v1 ? estimate_pinned_kernel_memory() : count_descriptors() * kSlabPerDescriptor;
   Page page;
   const std::uint64_t all = parse_positive(read_anew(limited_->usage, page)).value_or(0);
-  std::uint64_t reclaimable = 0;
-  if (is_v1) {
-    const std::uint64_t kernel = parse_positive(read_anew(limited_->kernel_usage, page)).value_or(0);
-    reclaimable = kernel - std::min(kernel, pinned);
-  }
+  const std::uint64_t kernel_of_v1 =
+      is_v1 ? parse_positive(read_anew(limited_->kernel_usage, page)).value_or(0) : 0;
   const std::string_view details = read_anew(limited_->details, page);
-  reclaimable += is_v1 ? number_of("total_inactive_file", details) + number_of("total_active_file", details)
-                       : number_of("inactive_file", details) + number_of("active_file", details) +
-                             number_of("slab_reclaimable", details);
+  const std::uint64_t kernel = is_v1 ? kernel_of_v1 : number_of("slab_reclaimable", details);
+  const std::uint64_t files =
+      is_v1 ? number_of("total_inactive_file", details) + number_of("total_active_file", details)
+            : number_of("inactive_file", details) + number_of("active_file", details);
+  const std::uint64_t reclaimable = files + kernel - std::min(kernel, pinned);
   return all - std::min(all, reclaimable);
 }
 
 // v1 does not say how much of the kernel's memory is reclaimable, so the rest is worked out from what this
 // process holds.
 [[gnu::noinline]] std::uint64_t MemoryGauge::estimate_pinned_kernel_memory() const noexcept {
+  const std::uint64_t descriptors = count_descriptors();
   Page page;
   const std::string_view status = read_anew(status_, page);
-  // Since Linux 6.2 the directory's size is the number of descriptors. FDSize is an upper bound.
-  struct stat directory{};
-  fstat(descriptors_.fd(), &directory);
-  const std::uint64_t descriptors = directory.st_size > 0 ? directory.st_size : number_of("FDSize:", status);
   return number_of("Threads:", status) * kKernelMemoryPerThread + descriptors * kKernelMemoryPerDescriptor +
          number_of("VmPTE:", status) * 1024;
+}
+
+// Since Linux 6.2 the directory's size is their number. FDSize is an upper bound.
+[[gnu::noinline]] std::uint64_t MemoryGauge::count_descriptors() const noexcept {
+  struct stat directory{};
+  fstat(descriptors_.fd(), &directory);
+  Page page;
+  return directory.st_size > 0 ? directory.st_size : number_of("FDSize:", read_anew(status_, page));
 }
 
 std::uint64_t MemoryGauge::in_sockets() const noexcept {

@@ -52,6 +52,7 @@ class MemoryGauge {
   };
 
   std::uint64_t estimate_pinned_kernel_memory() const noexcept;
+  std::uint64_t count_descriptors() const noexcept;
 
   // The files are held open, so that they can be read when descriptors have run out.
   InputFile process_;

@@ -42,6 +42,13 @@ TEST_F(MemoryV2, UsedIsWhatTheLimitedCgroupUsesLessWhatCanBeReclaimed) {
   EXPECT_EQ(gauge.limit(), std::nullopt);
 }
 
+TEST_F(MemoryV2, TheInodesOfOpenSocketsCountAsUsed) {
+  limit_to_100_mib_and_use(50);
+  root.write("cg/pod/memory.stat", "slab_reclaimable " + std::to_string(30 * kMiB));
+  root.write("proc/self/status", "FDSize:\t16384\n");
+  EXPECT_EQ(MemoryGauge{root.path()}.used(), 40 * kMiB);
+}
+
 TEST_F(MemoryV2, WithoutALimitUsedIsWhatIsResident) {
   EXPECT_EQ(MemoryGauge{root.path()}.used(), 0);
   root.write("proc/self/statm", "99 12 5 1 0 7 0\n");
