@@ -1,6 +1,7 @@
 // grpc.reflection.v1.ServerReflection, and its v1alpha. It shows only the files that the services need.
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/descriptor.pb.h>
+#include <google/protobuf/text_format.h>
 
 #include <map>
 #include <protozero/pbf_reader.hpp>
@@ -25,9 +26,31 @@ enum ReflectionField : protozero::pbf_tag_type {
   kErrorResponse = 7,
 };
 
+// What health.cc serves, as a FileDescriptorProto.
+constexpr const char* kHealthFile = R"(
+  name: "grpc/health/v1/health.proto" package: "grpc.health.v1" syntax: "proto3"
+  message_type { name: "HealthCheckRequest" field { name: "service" number: 1 type: TYPE_STRING } }
+  message_type {
+    name: "HealthCheckResponse"
+    field { name: "status" number: 1 type: TYPE_ENUM type_name: "ServingStatus" }
+    enum_type {
+      name: "ServingStatus"
+      value { name: "UNKNOWN" number: 0 } value { name: "SERVING" number: 1 }
+      value { name: "NOT_SERVING" number: 2 } value { name: "SERVICE_UNKNOWN" number: 3 }
+    }
+  }
+  service {
+    name: "Health"
+    method { name: "Check" input_type: "HealthCheckRequest" output_type: "HealthCheckResponse" }
+    method { name: "Watch" input_type: "HealthCheckRequest" output_type: "HealthCheckResponse" server_streaming: true }
+  })";
+
 class Catalogue {
  public:
   explicit Catalogue(const RouteTable& table) {
+    pb::FileDescriptorProto health;
+    pb::TextFormat::ParseFromString(kHealthFile, &health);
+    services_.push_back(pool_.BuildFile(health)->service(0)->full_name());
     std::map<std::string, std::vector<const GrpcMethod*>> services;
     for (const GrpcMethod* method : GrpcMethod::all_in(table)) {
       if (method->signature.in && method->options.reflection) services[method->service].push_back(method);

@@ -133,5 +133,5 @@ def test_health_follows_the_drain(connect):
 def test_reflection_describes_the_service(connect):
     ask = connect().channel.stream_stream("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo")
     services, files, unknown = ask(iter([b"\x3a\0", b"\x22\x0ddemo.Echo.Say", b"\x22\1x"]))
-    assert b"demo.Echo" in services and b"no such" in unknown
+    assert b"demo.Echo" in services and b"grpc.health.v1.Health" in services and b"no such" in unknown
     assert b"demo.Echo.proto" in files and b"google/protobuf/wrappers.proto" in files
