@@ -36,6 +36,8 @@ WaitEnd pass_gate(Fiber& self, Job& job, bool has_started, TimePoint since) noex
   place.has_started = has_started;
   if (job.workload->may_be_refused) place.max_wait = job.workload->max_wait.value_or(Duration::max());
   place.waiter = &self;
+  // A measurement between a block's allocation and its filling misses it, and would let one more through.
+  if (place.steady_growth >= scheduler.memory().margin() / 2) scheduler.memory().measure();
   if (!place.group || MemoryQueue::may_pass(place, scheduler.memory().room_for_jobs()))
     return WaitEnd::kReady;
   {
