@@ -38,9 +38,12 @@ std::string field_of_error(const PGresult* error, int code) {
   return text ? text : "";
 }
 
-// Details are left out, since they quote the data.
+// Details are left out, since they quote the data. So does the message of a data exception.
 std::string message_of(const PGresult* error) {
-  const std::string primary = field_of_error(error, PG_DIAG_MESSAGE_PRIMARY);
+  std::string primary = field_of_error(error, PG_DIAG_MESSAGE_PRIMARY);
+  const std::size_t quote = primary.find('"');
+  if (quote != primary.npos && field_of_error(error, PG_DIAG_SQLSTATE).starts_with("22"))
+    primary.replace(quote, primary.rfind('"') + 1 - quote, "(a value)");
   std::string_view whole = PQresultErrorMessage(error);
   return primary.empty() ? std::string{take_until(whole, '\n')} : primary;
 }
@@ -279,6 +282,19 @@ Batch Connection::run_script(const char* text) {
   check(PQsendQuery(handle(), text));
   ++pending_;
   return await_batch();
+}
+
+// A pooler gives the session to another client as soon as it has answered, so the reset cannot wait for
+// tidy().
+Batch Connection::commit() {
+  if (!is_behind_pooler_ || !has_changed_session) {
+    send_unprepared("COMMIT");
+    return finish();
+  }
+  Batch batch = run_script(("COMMIT;" + reset_).c_str());
+  has_changed_session = batch.error != nullptr;
+  if (batch.last) batch.error.reset();  // The COMMIT itself has succeeded.
+  return batch;
 }
 
 // --- Recovery ---

@@ -85,6 +85,7 @@ class Connection {
   Batch finish();
   /// Several statements, without parameters. Nothing else may be pending.
   Batch run_script(const char* text);
+  Batch commit();
 
   bool has_pending_batch() const noexcept { return pending_ > 0; }
   bool is_in_transaction() const noexcept { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }

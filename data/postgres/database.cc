@@ -20,8 +20,20 @@ struct CountedCaller {
   std::atomic<int>& count;
 };
 
-[[noreturn]] void throw_lost(const Statement& statement, bool was_sent, const ConnectionLost& lost) {
-  was_sent && !statement.is_harmless() ? throw_outcome_unknown(lost) : throw_unavailable(lost);
+// Even a plain SELECT may have written, through a view.
+[[noreturn]] void throw_lost(bool was_sent, const ConnectionLost& lost) {
+  was_sent ? throw_outcome_unknown(lost) : throw_unavailable(lost);
+}
+
+// Only a transaction keeps a pooler's session until it has been reset.
+Batch execute_alone(Connection& connection, Statement& statement, const Parameters& parameters) {
+  if (!connection.is_behind_pooler() || !statement.facts()->changes_session ||
+      statement.shape.kind >= SqlShape::Kind::kUtility)
+    return execute(connection, statement, parameters);
+  connection.send_unprepared("BEGIN");
+  Batch batch = execute(connection, statement, parameters);
+  if (!batch.error) batch.error = connection.commit().error;
+  return batch;
 }
 
 class OwnCursor final : public Cursor {
@@ -53,7 +65,7 @@ class OwnCursor final : public Cursor {
       try {
         fn();
       } catch (const ConnectionLost& lost) {
-        throw_lost(*statement_, rows_.has_value(), lost);
+        throw_lost(rows_.has_value(), lost);
       }
     });
   } catch (...) {
@@ -100,7 +112,7 @@ Batch DatabaseState::run_alone(std::shared_ptr<Statement> statement, std::span<c
       throw_if_cancelled();
       const TimePoint began = now();
       was_sent = true;
-      Batch batch = execute(*connection, *statement, parameters);
+      Batch batch = execute_alone(*connection, *statement, parameters);
       if (is_stale(batch) && !is_last && statement->shape.kind != SqlShape::Kind::kScript) {
         statements.forget(*statement);
         statement = statements.find(statement->text);
@@ -115,7 +127,7 @@ Batch DatabaseState::run_alone(std::shared_ptr<Statement> statement, std::span<c
                               ended);
       return batch;
     } catch (const ConnectionLost& lost) {
-      if (is_last || (was_sent && !statement->is_harmless())) throw_lost(*statement, was_sent, lost);
+      if (is_last || was_sent) throw_lost(was_sent, lost);
       connection->open();
     }
   }

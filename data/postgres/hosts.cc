@@ -110,6 +110,11 @@ Hosts::Hosts(std::string_view url) {
         throw std::invalid_argument{"the database's lists of hosts and ports must have the same length"};
       own[keyword] = items[std::min(i, items.size() - 1)];
     }
+    // A password's "/" or "@" puts a part of it here, from where it would reach metrics and errors.
+    const std::string& name = own["host"];
+    if (own["port"].find_first_not_of("0123456789") != name.npos ||
+        (!name.starts_with('/') && name.find('@', 1) != name.npos))
+      throw std::invalid_argument{"the database's URL has a bad host or port: percent-encode the password"};
     hosts_.emplace_back(std::move(own));
   }
   const Settings& first = hosts_.front().settings;

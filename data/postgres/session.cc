@@ -49,8 +49,10 @@ const Statement::Facts& learn(Connection& connection, Statement& statement, bool
     const Batch batch = connection.finish();
     batch.check();
     const PGresult* description = (has_calls ? batch.before_last : batch.last).get();
-    for (int i = 0; i < PQnparams(description); ++i)
-      facts.types.push_back(PQparamtype(description, i) == kBytea ? kBytea : 0);
+    for (int i = 0; i < PQnparams(description); ++i) {
+      const Oid type = PQparamtype(description, i);
+      facts.types.push_back(type == kBytea || type == kByteaArray ? type : 0);
+    }
     facts.calls_volatile = has_calls && *PQgetvalue(batch.last.get(), 0, 0) == 't';
     facts.changes_session = has_calls && *PQgetvalue(batch.last.get(), 0, 1) == 't';
   }

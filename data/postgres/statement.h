@@ -21,7 +21,7 @@ class Statement {
  public:
   /// What only the server knows.
   struct Facts {
-    /// Of each parameter: bytea's type, or zero for any other.
+    /// Of each parameter: the type of a bytea or of an array of them, or zero for any other.
     std::vector<Oid> types;
     /// It calls a function whose result or effect could differ on a shared session.
     bool calls_volatile = false;
@@ -36,7 +36,7 @@ class Statement {
   /// The first call counts.
   void set_facts(Facts facts);
 
-  /// Whether running it twice is the same as running it once. Its facts must be known.
+  /// Whether it seems only to read. Its facts must be known.
   bool is_harmless() const noexcept { return shape.kind == SqlShape::Kind::kRead && !facts_.calls_volatile; }
   /// Whether it has lately been quick, on connections of its own.
   bool may_be_shared() const noexcept {

@@ -46,9 +46,9 @@ class TransactionState final : public Executor, public std::enable_shared_from_t
       });
       Connection& connection = **connection_;
       connection.where = where;
-      const Batch batch = send_commit(connection);
-      batch.check();
-      if (PQcmdStatus(batch.last.get()) != std::string_view{"COMMIT"}) throw_failed_earlier();
+      // The server would answer the COMMIT by rolling back, with no error.
+      if (PQtransactionStatus(connection.handle()) != PQTRANS_INTRANS) throw_failed_earlier();
+      send_commit(connection).check();
     });
   }
 
@@ -128,7 +128,7 @@ class TransactionState final : public Executor, public std::enable_shared_from_t
     } catch (const postgres::Error&) {
       throw;
     } catch (...) {
-      is_broken_ = connection_ && ((*connection_)->has_pending_batch() || !(*connection_)->is_open());
+      is_broken_ |= connection_ && ((*connection_)->has_pending_batch() || !(*connection_)->is_open());
       throw;
     }
   }
@@ -181,10 +181,7 @@ class TransactionState final : public Executor, public std::enable_shared_from_t
   // Only the answer can tell whether it has committed, so the caller's cancellation does not end this wait.
   static Batch send_commit(Connection& connection) try {
     const Shield shield;
-    return with_timeout(kTimeToCommit, [&] {
-      connection.send_unprepared("COMMIT");
-      return connection.finish();
-    });
+    return with_timeout(kTimeToCommit, [&] { return connection.commit(); });
   } catch (const TimedOut&) {
     connection.close();
     throw_outcome_unknown({"the commit was not answered in time"});

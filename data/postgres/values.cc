@@ -27,16 +27,16 @@ const Type* unwrap(const Type* type, const void*& value) {
 }
 
 // The format is that of PostgreSQL's manual, section 8.15.6.
-void append_array(const Type& list, const void* value, std::string& out) {
+void append_array(const Type& list, const void* value, bool as_bytes, std::string& out) {
   out += '{';
   std::string text;
   list.each(value, [&](std::string_view, const void* element) {
     if (!out.ends_with('{')) out += ',';
     const Type* type = unwrap(&list.element(), element);
     if (!type) return void(out += "NULL");
-    if (type->kind == TypeKind::kList) return append_array(*type, element, out);
+    if (type->kind == TypeKind::kList) return append_array(*type, element, as_bytes, out);
     text.clear();
-    if (type->kind == TypeKind::kBytes) {
+    if (type->kind == TypeKind::kBytes || (as_bytes && type->kind == TypeKind::kText)) {
       text = "\\x";
       for (const unsigned char byte : type->view(element))
         fmt::format_to(std::back_inserter(text), "{:02x}", byte);
@@ -72,8 +72,6 @@ class CellReader {
   }
 
  private:
-  static constexpr Oid kByteaArray = 1001;
-
   template <class Fill>
   static bool add(const Type& container, void* value, Fill fill) {
     bool fits = false;
@@ -147,7 +145,8 @@ Parameters::Parameters(std::span<const Value> values, std::span<const Oid> types
     has_usual_types &= is_bytea == is_expected_bytea;
     const std::size_t start = bytes.size();
     if (type)
-      type->kind == TypeKind::kList ? append_array(*type, value, bytes) : append_scalar(*type, value, bytes);
+      type->kind == TypeKind::kList ? append_array(*type, value, types[slots.size()] == kByteaArray, bytes)
+                                    : append_scalar(*type, value, bytes);
     if (bytes.size() > INT_MAX / 2) throw_misfit("54000", "a statement's parameters may have up to 1 GB");
     // libpq would cut the text short.
     if (!is_bytea && bytes.find('\0', start) != std::string::npos)

@@ -15,6 +15,7 @@
 namespace weft::detail::pg {
 
 inline constexpr Oid kBytea = 17;
+inline constexpr Oid kByteaArray = 1001;
 
 struct ClearResult {
   void operator()(PGresult* result) const noexcept { PQclear(result); }

@@ -156,8 +156,13 @@ void Request::check(Needs most) const {
       "and put the database and the password in the URL.");
 }
 
+std::string without_arguments(const std::string& error) {
+  return error.substr(0, error.find(", with args beginning"));
+}
+
 redis::Reply checked(redis::Reply reply) {
-  if (reply.kind == ReplyKind::kError) throw redis::Error{redis::Error::Kind::kCommand, reply.text};
+  if (reply.kind == ReplyKind::kError)
+    throw redis::Error{redis::Error::Kind::kCommand, without_arguments(reply.text)};
   return reply;
 }
 

@@ -37,4 +37,7 @@ Request make_request(std::string_view name, const Arguments&... arguments) {
 /// Throws the server's Error, if the reply is one.
 redis::Reply checked(redis::Reply reply);
 
+/// The error for an unknown command quotes its arguments, which may be secrets.
+std::string without_arguments(const std::string& error);
+
 }  // namespace weft::detail::resp

@@ -101,7 +101,7 @@ Connection::Connection(Server& server) : reader_(redisReaderCreate()), buffer_(k
     for (const Request& request : server.greeting) {
       send(request.bytes);
       if (const redis::Reply reply = await_reply(); reply.kind == redis::Reply::Kind::kError)
-        fail(reply.text);
+        fail(without_arguments(reply.text));
     }
     upstream_->set_deadline(kNever);
   } catch (const CallFailure& failure) {

@@ -54,6 +54,10 @@ TEST(Postgres, ATransactionCommitsOrRollsBack) {
       error_of<PgError>([&] { own.execute("select 1 / 0"); });
     };
     EXPECT_THROW(db.transaction(hides_its_error), PgError);
+    const auto ends_itself = [](Transaction& own) {
+      error_of<std::logic_error>([&] { own.execute("insert into steps values (4); rollback"); });
+    };
+    EXPECT_THROW(db.transaction(ends_itself), PgError);
     EXPECT_EQ(db.query<int>("select n from steps"), std::vector{1});
   });
 }
@@ -95,6 +99,31 @@ TEST(Postgres, EachReplyReachesItsCallerBesideCancellationsAndErrors) {
         });
       }
     });
+  });
+}
+
+TEST(Postgres, SettingsAndLocksReachNoOtherCaller) {
+  on_fiber([] {
+    const Database db{postgres_url(), {.connections = 6, .max_wait = Duration::max()}};
+    crowd(6, [&](int fiber, std::mt19937&) {
+      for (int i = 0; i < 20; ++i) {
+        db.transaction([](Transaction& own) { own.execute("set work_mem = '77MB'"); });
+        db.execute("select set_config('work_mem', '77MB', false), pg_advisory_lock($1)", fiber * 100 + i);
+        EXPECT_NE(db.query_one<std::string>("show work_mem"), "77MB");
+      }
+    });
+    eventually(
+        [&] { return db.query_one<int>("select count(*) from pg_locks where locktype = 'advisory'") == 0; });
+  });
+}
+
+TEST(Postgres, AnErrorQuotesNoValueOrPassword) {
+  on_fiber([] {
+    const Database db{postgres_url()};
+    const auto keeps_it = ::testing::Not(HasSubstr("s3"));
+    EXPECT_THAT(error_of<PgError>([&] { db.execute("select $1::uuid", "s3cret"); }).what(), keeps_it);
+    for (const char* url : {"postgresql://app:s3/cret@db/shop", "postgresql://app:p@s3cret@db/shop"})
+      EXPECT_THAT(error_of<std::invalid_argument>([&] { const Database refused{url}; }).what(), keeps_it);
   });
 }
 

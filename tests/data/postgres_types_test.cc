@@ -97,6 +97,8 @@ TEST(Postgres, ANulIsKeptInBytesAndRefusedInText) {
     const postgres::Database db{postgres_url()};
     const std::string with_nul{"a\0b", 3};
     EXPECT_EQ(db.query_one<std::string>("select $1::bytea", with_nul), with_nul);
+    const std::vector<std::string> escapes{with_nul, R"(\x41)", R"(\\)"};
+    EXPECT_EQ(db.query<std::string>("select unnest($1::bytea[])", escapes), escapes);
     EXPECT_THROW(db.query_one<std::string>("select $1::text", with_nul), postgres::Error);
   });
 }

@@ -29,6 +29,8 @@ TEST(Redis, RepliesBecomeTheTypesThatAreAskedFor) {
     EXPECT_EQ(cache.command<std::vector<int>>("LRANGE", "list", 0, -1), (std::vector{1, 2, 300}));
     EXPECT_THROW(cache.command<std::uint8_t>("LINDEX", "list", 2), redis::Error);
     EXPECT_EQ(error_of<redis::Error>([&] { cache.command("GET", "list"); }).code(), "WRONGTYPE");
+    EXPECT_THAT(error_of<redis::Error>([&] { cache.command("NOPE", "s3cret"); }).what(),
+                ::testing::Not(HasSubstr("s3cret")));
     cache.command("HSET", "ada", Profile{"Ada", 3});
     EXPECT_EQ(cache.command<Profile>("HGETALL", "ada").visits, 3);
     for (const char* name : {"MULTI", "select", "SUBSCRIBE", "WATCH"})
