@@ -11,6 +11,7 @@
 #include "app/limits.h"
 #include "app/options.h"
 #include "app/sched_trace.h"
+#include "runtime/ext/diagnostics.h"
 #include "server/admin/admin_server.h"
 #include "server/admin/debug/buttons.h"
 #include "server/admin/lifecycle/descriptor_limit.h"
@@ -79,7 +80,9 @@ void serve(const Program& program, const ExperimentSource& experiments, const co
 
   signals.start_counting();
   http::ServerOptions options = settings.server;
-  options.is_ready = [&] { return readiness.objections().empty(); };
+  options.is_ready = [&] {
+    return readiness.objections().empty() && !detail::read_memory(runtime).needs_restart;
+  };
   server = runtime.run([&] { return std::make_unique<http::Server>(settings.listen, routes, options); });
   const std::string origin = (settings.server.tls_cert.empty() ? "http://" : "https://") + server->address();
   std::shared_ptr<detail::Buttons> made =

@@ -28,7 +28,10 @@ void chat(grpc::Stream<Text, Text>& stream) {
 void add_routes(weft::http::Router& routes) {
   routes.use([](weft::http::Request& request, weft::http::Response& response, const weft::http::Handler& next) {
     if (request.header("user") == "mallory") throw weft::http::Error{403, "Not you."};
-    next(request, response);
+    if (request.header("user") == "nobody")
+      response.status(429);
+    else
+      next(request, response);
   });
   grpc::Service{routes, "demo.Echo"}.unary<Text, Text>("Say", say).stream<Text, Text>("Chat", chat);
 }

@@ -17,6 +17,16 @@ const DocumentWriter* document_writer_of(const Route& route) noexcept {
   return aware ? aware->answer.target<DocumentWriter>() : nullptr;
 }
 
+/// Those whose Api has this prefix, or all. One document does not show another's, which may be behind
+/// middleware.
+std::vector<const Route*> typed_routes_of(const RouteTable& table, std::optional<std::string_view> prefix) {
+  std::vector<const Route*> routes;
+  for (const Route& route : table.routes()) {
+    if (route.operation && (!prefix || route.operation->document == *prefix)) routes.push_back(&route);
+  }
+  return routes;
+}
+
 /// Describes every type that `type` holds, which finds a bad rename. An input cannot have a view.
 void check_types(const Type& type, bool is_input, std::set<const Type*>& seen) {
   if (!seen.insert(&type).second) return;
@@ -82,32 +92,32 @@ void check_operation(const Operation& operation, std::string_view method, const 
 
 void DocumentWriter::operator()(http::Request& /*request*/, http::Response& response,
                                 const RouteTable& table) const {
-  response.json(write_openapi(table, prefix, options));
+  response.json(write_openapi(typed_routes_of(table, prefix), options));
 }
 
 }  // namespace weft::detail
 
 namespace weft::http {
 
-Api::Api(const Router& routes) : routes_(detail::RouteTable::alias(routes)) {}
+Api::Api(std::string document, const Router& routes)
+    : routes_(detail::RouteTable::alias(routes)), document_(std::move(document)) {}
 
-Api::Api(const Api& other) : Api(other.routes_) {}
+Api::Api(const Api& other) : Api(other.document_, other.routes_) {}
 
-Api::Api(Router& routes, const ApiOptions& options) : Api(routes) {
-  const std::string prefix = detail::RouteTable::prefix_of(routes_);
+Api::Api(Router& routes, const ApiOptions& options) : Api(detail::RouteTable::prefix_of(routes), routes) {
   for (const detail::Route& route : detail::RouteTable::of(routes_).routes()) {
-    if (const auto* writer = detail::document_writer_of(route); writer && writer->prefix == prefix) return;
+    if (const auto* writer = detail::document_writer_of(route); writer && writer->prefix == document_) return;
   }
-  routes_.get("/openapi.json", detail::TableAwareHandler{detail::DocumentWriter{options, prefix}});
+  routes_.get("/openapi.json", detail::TableAwareHandler{detail::DocumentWriter{options, document_}});
 }
 
 Api Api::group(std::string_view prefix, const RouteOptions& options) {
-  return Api{routes_.group(prefix, options)};
+  return Api{document_, routes_.group(prefix, options)};
 }
 
 Api& Api::add(std::string_view method, std::string_view pattern, const OperationOptions& options,
               std::initializer_list<detail::InputShape> inputs, detail::TypeOf result, Handler handler) {
-  detail::Operation operation{inputs, result, options};
+  detail::Operation operation{inputs, result, options, document_};
   const bool has_content =
       result || std::ranges::count(inputs, detail::InputSource::kResponse, &detail::InputShape::source) > 0;
   if (options.status == 0) operation.options.status = has_content ? 200 : 204;
@@ -135,7 +145,7 @@ std::string openapi_document(const Router& routes) {
   const detail::RouteTable& table = detail::RouteTable::of(routes);
   for (const detail::Route& route : table.routes()) {
     if (const auto* writer = detail::document_writer_of(route))
-      return detail::write_openapi(table, "", writer->options);
+      return detail::write_openapi(detail::typed_routes_of(table, std::nullopt), writer->options);
   }
   throw std::invalid_argument("there are no typed routes: declare them with http::Api");
 }

@@ -166,7 +166,7 @@ std::string parameters_of(const Route& route, Schemas& schemas) {
 }
 
 std::string operation_of(const Route& route, const std::string& id, Schemas& schemas) {
-  const auto& [inputs, result, options] = *route.operation;
+  const auto& [inputs, result, options, document] = *route.operation;
   JsonList operation;
   operation.add_text("operationId", id)
       .add_text("summary", options.summary)
@@ -192,12 +192,12 @@ std::string operation_of(const Route& route, const std::string& id, Schemas& sch
 
 }  // namespace
 
-std::string write_openapi(const RouteTable& table, std::string_view prefix, const http::ApiOptions& options) {
+std::string write_openapi(const std::vector<const Route*>& typed_routes, const http::ApiOptions& options) {
   Schemas schemas;
   std::set<std::string> ids;
   std::map<std::string, JsonList> items;
-  for (const Route& route : table.routes()) {
-    if (!route.operation || !(route.pattern.text() + "/").starts_with(std::string{prefix} + "/")) continue;
+  for (const Route* each : typed_routes) {
+    const Route& route = *each;
     std::string method = route.method;
     std::ranges::transform(method, method.begin(), [](char c) { return static_cast<char>(c | 0x20); });
     const std::string path = path_template(route.pattern);

@@ -16,6 +16,8 @@ struct Operation {
   TypeOf result;
   /// The status is set.
   http::OperationOptions options;
+  /// The prefix of the document that lists it.
+  std::string document;
 };
 
 /// The handler of /openapi.json, which is found among the routes by its type.
@@ -26,8 +28,7 @@ struct DocumentWriter {
   std::string prefix;
 };
 
-/// For the typed routes under `prefix`.
-std::string write_openapi(const RouteTable& table, std::string_view prefix, const http::ApiOptions& options);
+std::string write_openapi(const std::vector<const Route*>& typed_routes, const http::ApiOptions& options);
 
 std::string parameter_name(InputSource source, const Type::Field& field);
 

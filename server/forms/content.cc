@@ -81,7 +81,7 @@ class DecodingReader {
   std::uint64_t limit() const {
     constexpr std::uint64_t kAlwaysAllowed = std::uint64_t{8} << 20;
     constexpr std::uint64_t kMaxExpansion = 100;
-    const std::uint64_t most = exchange_.max_body_size();
+    const std::uint64_t most = exchange_.max_whole_body_size();
     return most != UINT64_MAX ? most : std::max(kAlwaysAllowed, kMaxExpansion * received_);
   }
 

@@ -76,16 +76,16 @@ bool GrpcMethod::has_service(const RouteTable& table, std::string_view service) 
 }
 
 void GrpcMethod::add_to(http::Router& routes, http::RouteOptions route_options, Handler handler) const {
-  route_options.max_body_size = UINT64_MAX;
   route_options.cancel_on_hang_up = route_options.cancel_on_hang_up.value_or(true);
-  if (signature.is_stream && !route_options.timeout) route_options.timeout = Duration::max();
   const auto self = std::make_shared<const GrpcMethod>(*this);
   const auto answer = [self, handler = std::move(handler)](http::Request& request, http::Response&,
                                                            const RouteTable& table) {
     self->serve(Exchange::of(request), table, handler);
   };
   routes.post("/" + service + "/" + name, TableAwareHandler{answer}, route_options);
-  RouteTable::of(routes).routes().back().protocol = self;
+  Route& added = RouteTable::of(routes).routes().back();
+  added.protocol = self;
+  if (signature.is_stream && !added.options.timeout) added.options.timeout = Duration::max();
 }
 
 void GrpcMethod::serve(Exchange& exchange, const RouteTable& table, const Handler& handler) const {
@@ -121,6 +121,7 @@ TimePoint GrpcMethod::deadline_of(const RequestHead& head) const noexcept {
 void GrpcMethod::end_with_error(ResponseState& reply, int status, std::string_view message) const {
   reply.status = status;
   reply.clear_content();
+  reply.promised_length.reset();
   reply.trailers.remove_if_name([](std::string_view field) { return field == "grpc-status"; });
   reply.trailers.add("grpc-status", std::to_string(static_cast<int>(code_of_failure(status))));
   // A space at either end would make the field malformed.

@@ -53,6 +53,7 @@ class Catalogue {
     services_.push_back(pool_.BuildFile(health)->service(0)->full_name());
     std::map<std::string, std::vector<const GrpcMethod*>> services;
     for (const GrpcMethod* method : GrpcMethod::all_in(table)) {
+      if (!method->options.reflection) hidden_.insert(method->service);
       if (method->signature.in && method->options.reflection) services[method->service].push_back(method);
     }
     for (const auto& [name, methods] : services) {
@@ -116,6 +117,9 @@ class Catalogue {
     for (int i = 0; i < file.dependency_count(); ++i) copy(*file.dependency(i));
     pb::FileDescriptorProto proto;
     file.CopyTo(&proto);
+    for (int i = file.service_count(); i-- > 0;) {
+      if (hidden_.contains(file.service(i)->full_name())) proto.mutable_service()->DeleteSubrange(i, 1);
+    }
     pool_.BuildFile(proto);
   }
 
@@ -148,6 +152,7 @@ class Catalogue {
 
   pb::DescriptorPool pool_;
   std::vector<std::string> services_;
+  std::set<std::string> hidden_;
 };
 
 void reflect(MessageStream& messages, const RouteTable& table) try {

@@ -74,6 +74,10 @@ class Exchange : public Framing, public CrashListener {
   void pass_to_on_error();
 
   std::uint64_t max_body_size() const noexcept {
+    return route_protocol() ? UINT64_MAX : max_whole_body_size();  // A protocol limits each of its messages.
+  }
+  /// For a body that is held in memory.
+  std::uint64_t max_whole_body_size() const noexcept {
     return route->options.max_body_size.value_or(environment.options.max_body_size);
   }
 

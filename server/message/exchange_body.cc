@@ -24,6 +24,7 @@ std::string_view Exchange::whole_body() {
     if (body_.room().empty()) make_room_for_body();
     const std::size_t size = read_body(body_.room());
     body_.grow_by(size);
+    if (size > 0 && body_.size() > max_whole_body_size()) fail_body(kBodyTooLarge);
     if (size == 0) has_whole_body_.store(true, std::memory_order_release);
   }
   return body_.view();

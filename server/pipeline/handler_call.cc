@@ -134,6 +134,9 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
     }
     if (!is_admitted || exchange.context.refusal() == Job::Refusal::kLostThread)
       return answer_overload(exchange);
+    // Middleware may set an error's status without throwing.
+    if (const int status = exchange.reply.status; status >= 400 && exchange.route_protocol())
+      return fail(exchange, status, reason_phrase(status));
     if (exchange.reply.promised_length) check_promised_length(exchange);
     return Outcome::kAnswered;
   } catch (const http::Error& error) {

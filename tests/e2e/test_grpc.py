@@ -67,6 +67,7 @@ def test_each_failure_has_its_status(connect):
     assert (empty.code(), empty.details()) == (Code.INVALID_ARGUMENT, "Say something, 100%: ¿sí?")
     assert dict(empty.trailing_metadata())["note-bin"] == b"kept"
     assert failure_of(echo.say, "a", metadata=[("user", "mallory")]).code() == Code.PERMISSION_DENIED
+    assert failure_of(echo.say, "a", metadata=[("user", "nobody")]).code() == Code.RESOURCE_EXHAUSTED
     assert failure_of(echo.say, "wait").code() == Code.DEADLINE_EXCEEDED
     assert failure_of(echo.channel.unary_unary("/demo.Echo/Sing"), b"").code() == Code.UNIMPLEMENTED
     assert failure_of(echo.channel.unary_unary("/demo.Echo/Say"), b"\x0a\x7f").code() == Code.INTERNAL
@@ -81,6 +82,8 @@ def test_each_failure_has_its_status(connect):
 def test_a_stream_is_held_to_no_limit_on_bodies(connect):
     echo = connect("--max-body-size=1KiB", "--body-timeout=100ms", "--request-timeout=100ms")
     assert list(echo.chat(iter([]))) == []
+    with echo.server.connect() as connection:  # What is not gRPC still is.
+        assert connection.send("/demo.Echo/Chat", "POST", bytes(2000)).answer().status == 413
     requests = queue.Queue()
     answers = echo.chat(iter(requests.get, None), timeout=PATIENCE)
     for text in ("a", "b" * 45_904):

@@ -137,6 +137,13 @@ TEST(TypedRoutes, TheDocumentHasGroupsAndTypesThatContainThemselves) {
               HasSubstr("#/components/schemas/Item"));
 }
 
+TEST(TypedRoutes, ADocumentDoesNotShowTheRoutesOfAGroupThatHasItsOwn) {
+  Router routes = shop();
+  Api{routes.group("/admin"), {}}.del("/everything", [] {});
+  EXPECT_THAT(answer({.url = "/admin/openapi.json"}, routes), HasSubstr("everything"));
+  EXPECT_THAT(answer({.url = "/openapi.json"}, routes), ::testing::Not(HasSubstr("everything")));
+}
+
 TEST(RateLimit, EachKeyHasItsBurstAndAFloodOfKeysFreesNone) {
   const Router routes = shop();
   const auto empty_cart = [&](const std::string& shop) {

@@ -177,7 +177,7 @@ class Api {
   }
 
  private:
-  explicit Api(const Router& routes);
+  Api(std::string document, const Router& routes);
 
   template <class Fn>
   Api& route(std::string_view method, std::string_view pattern, Fn& fn, const OperationOptions& options) {
@@ -204,6 +204,7 @@ class Api {
            std::initializer_list<detail::InputShape> inputs, detail::TypeOf result, Handler handler);
 
   Router routes_;
+  std::string document_;  // The prefix under which it is served.
 };
 
 /// The OpenAPI 3.1 document of all the typed routes. Throws std::invalid_argument if there is no Api.
