@@ -247,14 +247,16 @@ bool Connection::await_input(TimePoint deadline) {
   for (;;) {
     // A server that is not being read from may stop reading too. libpq reads whenever it cannot write.
     const bool is_flushed = try_flush();
-    if (may_have_more_input_ && (may_have_more_input_ = try_read())) return true;
+    may_have_more_input_ = may_have_more_input_ && try_read();
+    if (may_have_more_input_) return true;
     const TimePoint until = is_flushed ? deadline : std::min(deadline, now() + kFlushInterval);
     const int error =
         socket_.wait(is_flushed ? Interest::kRead : Interest::kWrite, until, Interruptible::kYes, where);
     if (error == ECANCELED) throw_callers_interruption();
     if (error != 0 && error != ETIMEDOUT)
       throw std::system_error(error, std::generic_category(), "cannot wait for PostgreSQL");
-    if ((may_have_more_input_ = try_read()) || !is_flushed) return true;
+    may_have_more_input_ = try_read();
+    if (may_have_more_input_ || !is_flushed) return true;
     if (now() >= deadline) return false;
   }
 }

@@ -124,6 +124,7 @@ Hosts::Hosts(std::string_view url) {
 
 Handle Hosts::connect(std::source_location where) {
   std::vector<Host*> order;
+  order.reserve(hosts_.size());
   for (Host& host : hosts_) order.push_back(&host);
   std::ranges::stable_partition(
       order, [since = now() - kTimeToAvoid](Host* host) { return host->silent_at.load() < since; });

@@ -48,9 +48,10 @@ class SharedReader::Pipeline {
       if (lane_.has_unsent) send();
       const bool is_flushed = connection_.try_flush();
       receive();
-      if ((has_read = (has_read && !sent_.empty() && connection_.try_read()) || wait(is_flushed))) continue;
-      if (now() < deadline() || (sent_.empty() && lane_.has_unsent)) continue;
-      if ((has_read = connection_.try_read())) continue;
+      has_read = (has_read && !sent_.empty() && connection_.try_read()) || wait(is_flushed);
+      if (has_read || now() < deadline() || (sent_.empty() && lane_.has_unsent)) continue;
+      has_read = connection_.try_read();
+      if (has_read) continue;
       if (sent_.empty()) return false;
       sent_.front()->statement->stop_sharing(true);
       return true;

@@ -44,7 +44,8 @@ std::shared_ptr<Statement> Statements::find(std::string_view text) {
   auto statement = std::make_shared<Statement>(text, id);
   if (footprint(text) > kMaxBytes / 16) return statement;
   lock.lock();
-  if ((bytes_ += footprint(text)) > kMaxBytes) {
+  bytes_ += footprint(text);
+  if (bytes_ > kMaxBytes) {
     by_text_.clear();
     bytes_ = footprint(text);
   }
