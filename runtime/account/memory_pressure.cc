@@ -9,8 +9,12 @@
 namespace weft::detail {
 namespace {
 
-// For what grows before anyone can stop it. A thread can fill some megabytes in a few milliseconds.
-Bytes margin_for(Bytes limit) noexcept { return std::clamp(limit / 20, 4 * kMiB, 128 * kMiB); }
+// For what grows before anyone can stop it. A thread can fill some megabytes in a few milliseconds, and every
+// client can fill its socket's buffers.
+Bytes margin_for(Bytes limit) noexcept {
+  const int part = cgroup::MemoryGauge::of_process().counts_sockets() ? 8 : 20;
+  return std::clamp(limit / part, 4 * kMiB, 128 * kMiB);
+}
 
 }  // namespace
 
