@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include <weft/grpc.h>
 
+#include "server/compression/encoder.h"
 #include "server/forms/decoder.h"
 
 namespace weft::detail {
@@ -17,12 +19,33 @@ using grpc::Code;
 using MessagePrefix = std::array<char, 5>;
 
 constexpr std::size_t kFirstRead = std::size_t{16} * 1024;
+constexpr std::size_t kLeastCompressed = 1024;
 
 [[noreturn]] void throw_cut_short() {
   throw grpc::Error{Code::kInternal, "The request ends inside a message."};
 }
 
+void append_gzipped(std::string_view message, std::string& output) {
+  struct Appender final : BodySink {
+    explicit Appender(std::string& its_text) noexcept : text(its_text) {}
+    void write(std::string_view part) override { text += part; }
+    void flush(bool /*is_last*/) override {}
+    std::string& text;
+  } appender{output};
+  const int window_bits = std::min(static_cast<int>(std::bit_width(message.size())), kMaxWindowBits);
+  const std::unique_ptr<BodySink> encoder = make_encoder("gzip", window_bits, appender);
+  encoder->write(message);
+  encoder->flush(true);
+}
+
 }  // namespace
+
+MessageStream::MessageStream(Exchange& its_exchange, std::size_t max_size)
+    : exchange(its_exchange),
+      max_size_(max_size),
+      coding_(exchange.head.header("grpc-encoding").value_or("identity")) {
+  if (coding_ == "gzip") exchange.reply.set_header("grpc-encoding", coding_);
+}
 
 std::size_t MessageStream::fill(std::span<char> buffer) {
   std::size_t size = 0;
@@ -66,10 +89,9 @@ std::string MessageStream::receive_only() {
 }
 
 std::string MessageStream::decompress(std::string_view bytes) const {
-  const std::string_view coding = exchange.head.header("grpc-encoding").value_or("identity");
-  if (coding == "identity")
+  if (coding_ == "identity")
     throw grpc::Error{Code::kInternal, "A message is compressed, but there is no grpc-encoding."};
-  const std::unique_ptr<Decoder> decoder = make_decoder(coding);
+  const std::unique_ptr<Decoder> decoder = make_decoder(coding_);
   if (!decoder) throw grpc::Error{Code::kUnimplemented, "The grpc-encoding must be gzip or deflate."};
   std::string message;
   while (!bytes.empty() || !decoder->is_between_streams()) {
@@ -86,12 +108,16 @@ std::string MessageStream::decompress(std::string_view bytes) const {
   return message;
 }
 
-void MessageStream::send(std::string_view message, bool is_last) {
-  MessagePrefix prefix{};
-  const std::uint32_t size = htonl(static_cast<std::uint32_t>(message.size()));
-  std::memcpy(&prefix[1], &size, sizeof size);
-  std::string framed{prefix.data(), prefix.size()};
-  framed += message;
+std::string MessageStream::blank_prefix() { return std::string(sizeof(MessagePrefix), '\0'); }
+
+void MessageStream::send_appended(std::string framed, bool is_last) {
+  if (coding_ == "gzip" && framed.size() - sizeof(MessagePrefix) >= kLeastCompressed) {
+    const std::string plain = std::exchange(framed, blank_prefix());
+    append_gzipped(std::string_view{plain}.substr(sizeof(MessagePrefix)), framed);
+    framed[0] = 1;
+  }
+  const std::uint32_t size = htonl(static_cast<std::uint32_t>(framed.size() - sizeof(MessagePrefix)));
+  std::memcpy(&framed[1], &size, sizeof size);
   // One call for each message, so that two fibers' messages cannot mix.
   is_last ? exchange.response.body(std::move(framed)) : exchange.send_part(framed);
 }

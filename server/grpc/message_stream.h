@@ -14,15 +14,20 @@ namespace weft::detail {
 /// size.
 class MessageStream {
  public:
-  MessageStream(Exchange& its_exchange, std::size_t max_size) noexcept
-      : exchange(its_exchange), max_size_(max_size) {}
+  /// Answers are compressed if the request is, with gzip.
+  MessageStream(Exchange& its_exchange, std::size_t max_size);
 
   /// Nothing at the end of the request. Throws grpc::Error.
   std::optional<std::string> receive();
   /// The message of a unary call.
   std::string receive_only();
   /// The last one goes out with the trailers.
-  void send(std::string_view message, bool is_last = false);
+  void send(std::string_view message, bool is_last = false) {
+    send_appended(blank_prefix() + std::string{message}, is_last);
+  }
+  /// The same with no copy, for a message that has been appended to a blank_prefix().
+  void send_appended(std::string framed, bool is_last);
+  static std::string blank_prefix();
 
   Exchange& exchange;
 
@@ -32,6 +37,7 @@ class MessageStream {
   void check_size(std::size_t size) const;
 
   const std::size_t max_size_;
+  const std::string_view coding_;
 };
 
 }  // namespace weft::detail

@@ -36,6 +36,8 @@ Code code_for(int status) noexcept {
     case 413:
     case 429:
       return Code::kResourceExhausted;
+    case 499:
+      return Code::kCancelled;
     case 501:
       return Code::kUnimplemented;
     case 502:
@@ -82,7 +84,7 @@ void GrpcMethod::add_to(http::Router& routes, http::RouteOptions route_options, 
                                                            const RouteTable& table) {
     self->serve(Exchange::of(request), table, handler);
   };
-  routes.post("/" + service + "/" + name, TableAwareHandler{answer}, route_options);
+  routes.post(path(), TableAwareHandler{answer}, route_options);
   Route& added = RouteTable::of(routes).routes().back();
   added.protocol = self;
   if (signature.is_stream && !added.options.timeout) added.options.timeout = Duration::max();
@@ -123,7 +125,8 @@ void GrpcMethod::end_with_error(ResponseState& reply, int status, std::string_vi
   reply.clear_content();
   reply.promised_length.reset();
   reply.trailers.remove_if_name([](std::string_view field) { return field == "grpc-status"; });
-  reply.trailers.add("grpc-status", std::to_string(static_cast<int>(code_of_failure(status))));
+  reply.protocol_error = static_cast<std::uint8_t>(code_of_failure(status));
+  reply.trailers.add("grpc-status", std::to_string(reply.protocol_error));
   // A space at either end would make the field malformed.
   reply.trailers.add("grpc-message",
                      percent_encode(message.substr(0, kMaxStatusMessage),
@@ -132,6 +135,12 @@ void GrpcMethod::end_with_error(ResponseState& reply, int status, std::string_vi
   begin_grpc_reply(reply);
   reply.trailers.for_each([&](const http::Header& each) { reply.headers.add(each.name, each.value); });
   reply.trailers.clear();
+}
+
+void GrpcMethod::count(const ResponseState& reply, int status) const noexcept {
+  if (status < 400) return counters_->add(Code::kOk);
+  const bool is_in_reply = reply.status == status && reply.protocol_error != 0;
+  counters_->add(is_in_reply ? Code{reply.protocol_error} : code_for(status));
 }
 
 }  // namespace weft::detail

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <weft/grpc.h>
 
+#include "server/grpc/call_counters.h"
 #include "server/grpc/message_stream.h"
 #include "server/message/route_protocol.h"
 #include "server/pipeline/route_table.h"
@@ -32,6 +34,7 @@ class GrpcMethod final : public RouteProtocol {
   bool is_spoken_by(const RequestHead& head) const noexcept override;
   TimePoint deadline_of(const RequestHead& head) const noexcept override;
   void end_with_error(ResponseState& reply, int status, std::string_view message) const override;
+  void count(const ResponseState& reply, int status) const noexcept override;
 
   const std::string service;
   const std::string name;
@@ -41,6 +44,9 @@ class GrpcMethod final : public RouteProtocol {
 
  private:
   void serve(Exchange& exchange, const RouteTable& table, const Handler& handler) const;
+  std::string path() const { return "/" + service + "/" + name; }
+
+  const std::shared_ptr<CallCounters> counters_ = std::make_shared<CallCounters>(path());
 };
 
 // Each does nothing if the routes have it already.

@@ -34,8 +34,8 @@ void parse_message(const std::string& bytes, MessageLite& message) {
 }
 
 std::string serialise_message(const MessageLite& message) {
-  std::string bytes;
-  if (!message.IsInitialized() || !message.SerializeToString(&bytes))
+  std::string bytes = detail::MessageStream::blank_prefix();
+  if (!message.IsInitialized() || !message.AppendPartialToString(&bytes))
     throw std::invalid_argument("a " + message.GetTypeName() + " lacks a required field, or is over 2 GiB");
   return bytes;
 }
@@ -71,9 +71,11 @@ bool Call::read(MessageLite& message) {
 
 void Call::read_only(MessageLite& message) { parse_message(messages_.receive_only(), message); }
 
-void Call::write(const MessageLite& message) { messages_.send(serialise_message(message)); }
+void Call::write(const MessageLite& message) { messages_.send_appended(serialise_message(message), false); }
 
-void Call::write_only(const MessageLite& message) { messages_.send(serialise_message(message), true); }
+void Call::write_only(const MessageLite& message) {
+  messages_.send_appended(serialise_message(message), true);
+}
 
 Service::Service(http::Router& routes, std::string_view name, const ServiceOptions& options)
     : routes_(detail::RouteTable::alias(routes)), name_(checked_name(name)), options_(options) {

@@ -60,7 +60,7 @@ struct ResponseState {
     if (owner) owner.reset();
     default_type = {};
     promised_length.reset();
-    sent = 0;
+    sent = protocol_error = 0;
     has_type = has_date = has_upgrade = wants_close = started = is_wound_up = hides_promised_length =
         may_compress = hides_status = false;
   }
@@ -92,6 +92,8 @@ struct ResponseState {
   bool may_compress = false;
   /// The client is sent 200, and a RouteProtocol tells it the outcome. Metrics and logs have `status`.
   bool hides_status = false;
+  /// That outcome, once it is an error.
+  std::uint8_t protocol_error = 0;
   HeaderList trailers;
 };
 

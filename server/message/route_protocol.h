@@ -21,6 +21,8 @@ class RouteProtocol {
   /// Ends the reply with an error, even if it has started. After an exception, that one is the current
   /// exception.
   virtual void end_with_error(ResponseState& reply, int status, std::string_view message) const = 0;
+  /// Counts a finished request. `status` differs from the reply's if weft answered in the handler's place.
+  virtual void count(const ResponseState& reply, int status) const noexcept = 0;
 };
 
 }  // namespace weft::detail

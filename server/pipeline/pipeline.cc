@@ -100,6 +100,7 @@ void Pipeline::mark_malformed(Exchange& exchange) const noexcept {
   }
   counters_.end_request(route, exchange.head.method, status, exchange.progress.timing,
                         exchange.progress.arrived, answered);
+  if (const RouteProtocol* own = exchange.route_protocol()) own->count(exchange.reply, status);
   if (exchange.progress.has_crashed) --environment_.crashed_requests;
   if (exchange.progress.body_failure) environment_.refusals.count(exchange.progress.body_failure.cause);
   if (duration > logged_above_ || exchange.progress.span ||

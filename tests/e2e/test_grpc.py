@@ -1,5 +1,7 @@
 """examples/grpc_echo under Python's grpcio, in cases like those of gRPC's interoperability tests."""
 
+import gzip
+import itertools
 import queue
 import subprocess
 
@@ -7,7 +9,7 @@ import grpc
 import pytest
 from certificates import Authority
 from google.protobuf.wrappers_pb2 import StringValue
-from harness import BUILD, HOST, PATIENCE
+from harness import BUILD, HOST, PATIENCE, positive
 
 Code = grpc.StatusCode
 TEXT = {
@@ -45,6 +47,20 @@ def failure_of(call, *arguments, **options) -> grpc.RpcError:
     return caught.value
 
 
+def say_with_curl(server, text: str, *headers: str) -> bytes:
+    message = StringValue(value=text).SerializeToString()
+    command = [
+        "curl",
+        "-si",
+        "--http2-prior-knowledge",
+        "--data-binary",
+        "@-",
+        "-Hcontent-type: application/grpc",
+    ]
+    command += [*(f"-H{each}" for each in headers), f"http://{HOST}:{server.port}/demo.Echo/Say"]
+    return subprocess.check_output(command, input=len(message).to_bytes(5) + message, timeout=PATIENCE)
+
+
 def test_unary_calls_of_any_size_with_compression_and_metadata_over_tls(connect, tmp_path):
     authority = Authority(tmp_path)
     echo = connect(
@@ -75,6 +91,15 @@ def test_each_failure_has_its_status(connect):
     assert failure_of(two, iter("ab")).code() == Code.UNIMPLEMENTED
     echo.server.await_metric("weft_http_requests_total", 1, code="403")
     assert echo.server.metric("weft_http_requests_total", code="200") == 0
+    for code in (
+        "INVALID_ARGUMENT",
+        "PERMISSION_DENIED",
+        "RESOURCE_EXHAUSTED",
+        "DEADLINE_EXCEEDED",
+        "INTERNAL",
+    ):
+        echo.server.await_metric("weft_grpc_calls_total", 1, route="/demo.Echo/Say", code=code)
+    assert echo.server.metric("weft_grpc_calls_total", code="OK") == 0
     with echo.server.connect() as connection:
         assert connection.send("/demo.Echo/Say", "POST").answer().status == 415
 
@@ -105,20 +130,26 @@ def test_a_cancellation_or_a_deadline_ends_the_handler(connect):
         echo.server.await_metric("weft_http_requests_in_flight", 1)
         call.cancel()
         echo.server.await_metric("weft_http_requests_in_flight", 0)
+    echo.server.await_metric("weft_grpc_calls_total", 2, code="CANCELLED")
     # grpcio resets the stream at its own deadline, so only a header of our own shows that weft keeps one.
-    headers = ["content-type: application/grpc", "grpc-timeout: 1m"]
-    command = [
-        "curl",
-        "-si",
-        "--http2-prior-knowledge",
-        "--data-binary",
-        "@-",
-        *(f"-H{each}" for each in headers),
-    ]
-    url = f"http://{HOST}:{echo.server.port}/demo.Echo/Say"
-    assert b"grpc-status: 4" in subprocess.check_output(
-        [*command, url], input=b"\0\0\0\0\6\n\4wait", timeout=PATIENCE
-    )
+    assert b"grpc-status: 4" in say_with_curl(echo.server, "wait", "grpc-timeout: 1m")
+
+
+def test_a_large_answer_is_compressed_if_the_call_uses_gzip(connect):
+    server, text = connect().server, "x" * 5000
+    assert text.encode() in say_with_curl(server, text)
+    assert b"\0\0\0\0\7\n\5small" in say_with_curl(server, "small", "grpc-encoding: gzip")
+    head, _, body = say_with_curl(server, text, "grpc-encoding: gzip").partition(b"\r\n\r\n")
+    assert b"grpc-encoding: gzip" in head and body[0] == 1
+    assert StringValue.FromString(gzip.decompress(body[5 : 5 + int.from_bytes(body[1:5])])).value == text
+
+
+def test_a_client_that_does_not_read_stops_being_read(connect):
+    echo, sent = connect("--write-timeout=500ms"), itertools.count()
+    call = echo.chat("x" * 100_000 for _ in sent)
+    echo.server.await_metric("weft_grpc_calls_total", positive, route="/demo.Echo/Chat")
+    assert next(sent) < 500  # Most of that is in the client's own windows and buffers.
+    call.cancel()
 
 
 def test_health_follows_the_drain(connect):

@@ -47,7 +47,7 @@ enum class Code : std::uint8_t {
   kUnauthenticated,
 };
 
-/// Throw it to end a call with this status. Middleware, metrics and logs see the nearest HTTP status.
+/// Throw it to end a call with this status. Middleware and logs see the nearest HTTP status.
 class Error : public http::Error {
  public:
   /// Throws std::invalid_argument for kOk.
@@ -97,7 +97,7 @@ class Stream : public Call {
     if (!read(*message)) message.reset();
     return message;
   }
-  /// Waits while the client is not reading.
+  /// Small messages are buffered. Beyond that, it waits while the client is not reading.
   void send(const Out& message) { write(message); }
 };
 
