@@ -15,7 +15,7 @@ namespace weft::detail::http2 {
 /// What a stream asks of its connection's fiber. Several may be pending at once.
 enum Command : std::uint8_t {
   kRead = 1,        ///< A fiber waits for more of the body.
-  kWrite = 2,       ///< A fiber waits until its part of the response has been taken.
+  kWrite = 2,       ///< A part of the response is ready. Its writer waits, or has left a copy.
   kAbort = 4,       ///< That fiber was interrupted, and waits until its bytes are no longer in use.
   kDeadline = 8,    ///< The request has a deadline, at which the connection may have to send a 504.
   kAbandoned = 16,  ///< The handler goes on although its client has left.

@@ -230,6 +230,7 @@ void Multiplexer::send_continue(Stream& stream, ResponseFields& fields) {
 
 void Multiplexer::write(Stream& stream, ResponseFields& fields) {
   StreamState& state = stream.state;
+  const Part part = stream.take_part();
   if (state.is_cut) return stream.release_writer();
   state.has_writer = true;
   if (const InterimResponse* interim = stream.interim()) {
@@ -240,8 +241,9 @@ void Multiplexer::write(Stream& stream, ResponseFields& fields) {
     // The handler may yet read the body, and no interim response can follow this one.
     if (stream.reply.status < 300) send_continue(stream, fields);
     start_response(stream, fields.of(stream.reply, false, state.is_head_request), !state.is_head_request);
+    state.drops_parts = state.is_head_request || !status_allows_body(stream.reply.status);
   }
-  if (!state.is_head_request && status_allows_body(stream.reply.status)) queue(stream, stream.part(), false);
+  if (!state.drops_parts) queue(stream, part, false);
   release_writer_if_done(stream);
 }
 
@@ -492,7 +494,10 @@ void Multiplexer::close() noexcept {
 void Multiplexer::collect() noexcept {
   for (Mailbox::Message message = mailbox_.take(); message.sender; message = mailbox_.take()) {
     auto& stream = static_cast<Stream&>(*message.sender);
-    if ((message.commands & kWrite) != 0) stream.release_writer();
+    if ((message.commands & kWrite) != 0) {
+      stream.take_part();
+      stream.release_writer();
+    }
     if ((message.commands & kRead) != 0) stream.feed_reader();
     if ((message.commands & kDone) != 0) note_done(stream);
   }

@@ -10,6 +10,7 @@ namespace weft::detail::http2 {
 namespace {
 
 constexpr std::size_t kMaxLeanBytes = std::size_t{8} * 1024;
+constexpr std::size_t kMaxWrittenBehind = std::size_t{16} * 1024;
 
 void clear_for_pool(std::string& bytes) noexcept {
   bytes.clear();
@@ -48,8 +49,17 @@ std::size_t Stream::feed_reader() noexcept {
   return size;
 }
 
+Part Stream::take_part() noexcept {
+  const std::scoped_lock guard{mailbox_->mutex()};
+  if (copies_to_take_.empty()) return part_;
+  copies_taken_.swap(copies_to_take_);
+  copies_to_take_.clear();
+  return {{copies_taken_}};
+}
+
 void Stream::release_writer() noexcept {
   const std::scoped_lock guard{mailbox_->mutex()};
+  if (!copies_to_take_.empty()) return mailbox_->post(*this, kWrite);
   commands &= ~unsigned{kAbort};  // A late abort must not apply to the next part.
   writer_.wakeup.set_and_notify(writer_.is_answered);
 }
@@ -67,15 +77,14 @@ void Stream::apply_hang_up() noexcept {
 
 void Stream::recycle() noexcept {
   is_bulky_ |= fields.capacity() + reply.body.capacity() + reply.headers.capacity() + state.bytes_read +
-                   received_.capacity() >
+                   received_.capacity() + copies_taken_.capacity() >
                kMaxLeanBytes;
   reset();
   recycle_buffers();
   fields.recycle();
   head_permit.resize(0);
   window_permit.resize(0);
-  clear_for_pool(arriving);
-  clear_for_pool(received_);
+  for (std::string* bytes : {&arriving, &received_, &copies_to_take_, &copies_taken_}) clear_for_pool(*bytes);
   position_ = 0;
   state = {};
   mailbox_ = nullptr;
@@ -102,6 +111,7 @@ void Stream::on_handler_start() {
 // The connection sends the reply, and records the request after its last frame.
 std::optional<int> Stream::send_reply() noexcept {
   stop_following();
+  if (!writer_.is_answered) outwait_output();
   progress.timing.enter(Phase::kQueued, now());
   if (!context.has_helpers()) {
     post_done();
@@ -124,16 +134,16 @@ void Stream::post_done() noexcept {
 
 // --- On any of the request's fibers ---
 
+void Stream::send_command(Command command, Waiting& waiting) noexcept {
+  const std::scoped_lock guard{mailbox_->mutex()};
+  waiting.is_answered = false;
+  mailbox_->post(*this, command);
+}
+
 // After a half-close the connection answers every command at once, so ignoring a hang-up cannot make this
 // last.
-WaitEnd Stream::command_and_wait(Command command, Waiting& waiting, TimePoint deadline) noexcept {
-  {
-    const std::scoped_lock guard{mailbox_->mutex()};
-    waiting.is_answered = false;
-    mailbox_->post(*this, command);
-  }
-  return waiting.wakeup.wait_until([&] { return waiting.is_answered.load(); },
-                                   command == kRead ? WaitKind::kRead : WaitKind::kWrite,
+WaitEnd Stream::await_answer(Waiting& waiting, WaitKind kind, TimePoint deadline) noexcept {
+  return waiting.wakeup.wait_until([&] { return waiting.is_answered.load(); }, kind,
                                    Interruptible::kExceptByHangUp, deadline);
 }
 
@@ -154,7 +164,8 @@ std::size_t Stream::receive_body(std::span<char> buffer) {
 void Stream::receive_more() {
   const TimePoint deadline = body_deadline_.begin_wait();
   const bool may_be_silent = progress.stream_kind == StreamKind::kGrpc;
-  if (const WaitEnd end = command_and_wait(kRead, reader_, may_be_silent ? kNever : deadline);
+  send_command(kRead, reader_);
+  if (const WaitEnd end = await_answer(reader_, WaitKind::kRead, may_be_silent ? kNever : deadline);
       end != WaitEnd::kReady) {
     const bool was_fed = [this] {
       const std::scoped_lock guard{mailbox_->mutex()};
@@ -165,10 +176,24 @@ void Stream::receive_more() {
   body_deadline_.end_wait(received_.size());
 }
 
-void Stream::write_part(bool /*is_first*/, std::string_view more) {
-  part_ = {{reply.content(), more}};
-  if (hand_over_output()) return;
-  reply.sent += part_.size();
+// gRPC's messages are often small and many. If their writer goes on at once, they share frames and writes.
+bool Stream::write_behind(Part part) {
+  if (progress.stream_kind != StreamKind::kGrpc || part.size() == 0) return false;
+  const std::scoped_lock guard{mailbox_->mutex()};
+  if (copies_to_take_.size() + part.size() > kMaxWrittenBehind) return false;
+  copies_to_take_.append(part.pieces[0]).append(part.pieces[1]);
+  if (writer_.is_answered.exchange(false)) mailbox_->post(*this, kWrite);
+  return true;
+}
+
+void Stream::write_part(bool is_first, std::string_view more) {
+  const Part part{{reply.content(), more}};
+  if (!is_first && write_behind(part)) return;
+  if (writer_.is_answered || await_output()) {
+    part_ = part;
+    if (hand_over_output()) return;
+  }
+  reply.sent += part.size();
   reply.clear_content();
   throw_callers_interruption();
 }
@@ -180,17 +205,27 @@ void Stream::write_interim(const InterimResponse& interim) {
   if (!was_sent) throw_callers_interruption();
 }
 
-// False if the caller was interrupted.
 bool Stream::hand_over_output() noexcept {
-  if (command_and_wait(kWrite, writer_, kNever) == WaitEnd::kReady) return true;
+  send_command(kWrite, writer_);
+  return await_output();
+}
+
+// False if the caller was interrupted.
+bool Stream::await_output() noexcept {
+  if (await_answer(writer_, WaitKind::kWrite, kNever) == WaitEnd::kReady) return true;
   // The connection has views of the caller's bytes, so the caller cannot just leave.
   {
     const std::scoped_lock guard{mailbox_->mutex()};
     if (!writer_.is_answered) mailbox_->post(*this, kAbort);
   }
+  outwait_output();
+  return false;
+}
+
+// The connection's write timeout bounds this.
+void Stream::outwait_output() noexcept {
   writer_.wakeup.wait_until([this] { return writer_.is_answered.load(); }, WaitKind::kWrite,
                             Interruptible::kNo);
-  return false;
 }
 
 void Stream::answer_crash() noexcept {

@@ -26,7 +26,7 @@ struct Addresses {
 /// One HTTP/2 request, which is served on a fiber of its own.
 ///
 /// That fiber touches neither nghttp2 nor the socket. It sends commands to the connection's fiber through the
-/// Mailbox, and waits for the answers. The connection may read the reply only while a writer waits, and after
+/// Mailbox, and waits for the answers. The connection may read the reply only at the first kWrite, and after
 /// kDone.
 class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::Sender {
  public:
@@ -41,8 +41,8 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   void set_addresses(const Addresses& addresses) noexcept { addresses_ = addresses; }
   /// If a fiber waits to read, gives it `arriving`, and returns how much it has read since it last asked.
   std::size_t feed_reader() noexcept;
-  /// What the waiting writer wants sent.
-  Part part() const noexcept { return part_; }
+  /// After each kWrite: what is to be sent. It is valid until release_writer().
+  Part take_part() noexcept;
   /// If not null, the waiting writer wants this sent instead.
   const InterimResponse* interim() const noexcept { return interim_; }
   void release_writer() noexcept;
@@ -92,8 +92,12 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   /// With the mailbox's mutex held.
   void apply_hang_up() noexcept;
   void post_done() noexcept;
-  WaitEnd command_and_wait(Command command, Waiting& waiting, TimePoint deadline) noexcept;
+  void send_command(Command command, Waiting& waiting) noexcept;
+  static WaitEnd await_answer(Waiting& waiting, WaitKind kind, TimePoint deadline) noexcept;
+  [[nodiscard]] bool write_behind(Part part);
   [[nodiscard]] bool hand_over_output() noexcept;
+  [[nodiscard]] bool await_output() noexcept;
+  void outwait_output() noexcept;
   void receive_more();
 
   Protocol& protocol_;
@@ -110,6 +114,9 @@ class Stream final : public Exchange, public ListNode<Stream>, public Mailbox::S
   Waiting writer_;
   Part part_;
   const InterimResponse* interim_ = nullptr;
+  // Copies of small messages. The first is under the mailbox's mutex, and the second is the connection's.
+  std::string copies_to_take_;
+  std::string copies_taken_;
 
   Waiting reader_;
   MinRateDeadline body_deadline_;

@@ -79,6 +79,8 @@ struct StreamState {
   /// When a whole response stops waiting for the end of its request.
   TimePoint ends_by = kNever;
   bool has_writer = false;
+  /// The response has started, and may have no body.
+  bool drops_parts = false;
   bool is_interleaved = false;
   std::uint8_t heads_unsent = 0;
   /// The status that the server sent in the handler's place, or zero.
