@@ -1,6 +1,7 @@
 #include "runtime/account/memory_pressure.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "runtime/account/thread_heap.h"
 #include "runtime/base/section.h"
@@ -20,7 +21,7 @@ Bytes margin_for(Bytes limit) noexcept {
 
 void MemoryPressure::note(Bytes change) noexcept {
   for (std::atomic<Bytes>* left : {&free_for_jobs_, &free_, &headroom_}) left->fetch_sub(change, kRelaxed);
-  if (change > 0) add_churn(change);
+  add_churn(std::abs(change));
 }
 
 void MemoryPressure::note_spawned(Bytes stacks) noexcept {
@@ -28,7 +29,8 @@ void MemoryPressure::note_spawned(Bytes stacks) noexcept {
   add_churn(stacks);
 }
 
-// Freed memory counts as free at once, although the allocator may not use the same pages again.
+// Freed memory counts as free at once, although the allocator keeps its pages, and may not use them again. So
+// freeing makes the estimate doubtful, just as allocating does.
 void MemoryPressure::add_churn(Bytes amount) noexcept {
   churn_.fetch_add(amount, kRelaxed);
   if (Event* event = is_stale() ? watcher.load() : nullptr) event->set();

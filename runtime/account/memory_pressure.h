@@ -34,6 +34,8 @@ class MemoryPressure {
   Room room_for_jobs() const noexcept { return {free_for_jobs_.load(kRelaxed), margin()}; }
   /// What is left before the kernel kills the process.
   Bytes headroom() const noexcept { return headroom_.load(kRelaxed); }
+  /// The same, if nothing that was freed since the last measurement can be used again.
+  Bytes sure_headroom() const noexcept { return headroom() - churn_.load(kRelaxed); }
   Bytes margin() const noexcept { return margin_.load(kRelaxed); }
   /// The lower of the cgroup's and the servers', or else the machine's memory.
   Bytes limit() const noexcept { return limit_.load(kRelaxed); }
@@ -52,7 +54,7 @@ class MemoryPressure {
       watcher.load()->set();
   }
 
-  /// Whether so much has been allocated since the last measurement that another is due.
+  /// Whether so much has been allocated or freed since the last measurement that another is due.
   bool is_stale() const noexcept { return churn_.load(kRelaxed) > std::max(room().free, margin() / 2) / 4; }
 
   // --- User code ---

@@ -25,10 +25,11 @@ extern "C" {
 // MALLOC_CONF overrides these, and so does a program's own definition.
 //
 // jemalloc would make four arenas for each of the host's CPUs, whatever the limit. And since a blocked fiber
-// takes a thread, each thread's cache must be small.
+// takes a thread, each thread's cache must be small. By default it would also give back each block of 8 MiB
+// at once, and faulting those pages in again costs twice as much as sending them.
 [[gnu::weak, gnu::used]] const char* malloc_conf =
     "narenas:2,tcache_max:8192,tcache_nslots_small_max:32,tcache_nslots_large:4,dirty_decay_ms:2000,"
-    "prof:true,lg_prof_sample:21";
+    "oversize_threshold:0,prof:true,lg_prof_sample:21";
 }
 
 namespace weft::detail::allocator {
@@ -121,8 +122,11 @@ Bytes take_peak() noexcept {
 }
 
 // 4096 is MALLCTL_ARENAS_ALL.
-void purge() noexcept {
+bool purge() noexcept {
+  static std::atomic<int> under_way{0};
+  const bool was_first = under_way++ == 0;
   is_jemalloc() ? mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0) : malloc_trim(0);
+  return --under_way == 0 && was_first;
 }
 
 void decay() noexcept {

@@ -38,7 +38,8 @@ Bytes take_peak() noexcept;
 
 // These two take the allocator's main locks.
 /// Gives all unused pages back to the kernel.
-void purge() noexcept;
+/// False if another thread was doing so too. jemalloc does not wait for that one, so some may be left.
+bool purge() noexcept;
 /// Gives back those that have been unused for a while.
 void decay() noexcept;
 

@@ -72,14 +72,15 @@ WEFT_THREAD_LOCAL_ACCESSOR ThreadHeap* heap_of_this_thread() noexcept {
 }
 
 // Other threads' new blocks count in full, although they may have been measured in part. So it waits for
-// those runs to end before it gives up.
+// those runs to end before it gives up, and for any pages that are still being given back.
 bool find_room(MemoryPressure& memory, Bytes size) noexcept {
-  const auto fits = [&] { return size <= memory.headroom() - memory.unfilled - memory.margin(); };
-  for (const TimePoint end = now() + policy::kTrial; !fits(); std::this_thread::sleep_for(kSlice)) {
-    allocator::purge();
+  const auto fits_in = [&](Bytes headroom) { return size <= headroom - memory.unfilled - memory.margin(); };
+  for (const TimePoint end = now() + policy::kTrial; !fits_in(memory.sure_headroom());
+       std::this_thread::sleep_for(kSlice)) {
+    const bool is_purged = allocator::purge();
     memory.measure();
-    if (fits()) return true;
-    if (memory.unfilled == 0 || now() >= end) return false;
+    if (fits_in(memory.headroom())) return true;
+    if ((is_purged && memory.unfilled == 0) || now() >= end) return false;
   }
   return true;
 }

@@ -66,6 +66,11 @@ void grow_for_ever(Request& request, Response& /*response*/) {
   }
 }
 
+// The second kind of block cannot use the pages that the first leaves.
+void replace_hoard(Request& request, Response& /*response*/) {
+  for (const char* how : {"nodes", "new"}) Hoard{how}.grow(number(request, "kib") * 1024);
+}
+
 void* volatile last_leaked = nullptr;
 
 [[gnu::noinline]] void leak(Request& request, Response& /*response*/) {
@@ -75,6 +80,7 @@ void* volatile last_leaked = nullptr;
 
 void add_routes(weft::http::Router& routes) {
   routes.any("/hold/{how}", hold).any("/endless/{how}", grow_for_ever).get("/leak", leak);
+  routes.get("/replace", replace_hoard);
   routes.get("/light", [](Request&, Response&) {});
   routes.post("/upload", [](Request& request, Response& response) {
     response.text(std::to_string(request.body().size()));

@@ -42,6 +42,11 @@ def test_what_requests_hold_is_shown_by_route_and_tenant_until_they_end(start):
     assert server.metric("weft_tenant_memory_bytes") == 0
 
 
+def test_a_large_block_fits_where_small_ones_have_just_been_freed(pod, start):
+    server = start(program=HOARDER, launcher=pod)
+    assert [server.get("/replace?kib=85000").status for _ in range(5)] == [200] * 5
+
+
 @pytest.mark.parametrize("query", ["kib=2048", "kib=0&helpers=200"])
 def test_a_burst_that_would_not_fit_is_served_a_few_at_a_time(pod, start, query):
     server = start("--demo", launcher=pod)
