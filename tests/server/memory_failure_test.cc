@@ -81,7 +81,7 @@ class OutOfMemory : public ::testing::Test {
     });
     routes.get("/call", [](Request& request, Response& response) {
       auto answer = Client{}.post("http://" + request.local_address() + "/echo", "text/plain", page);
-      response.body(answer.body());
+      response.status(answer.status()).body(answer.body());
     });
     routes.get("/socket", [](Request& request, Response& response) {
       const Broadcast room;
