@@ -2,6 +2,7 @@ set(subjects
     cgroup.cc
     client.cc
     form.cc
+    grpc.cc
     http1.cc
     http2.cc
     json.cc
@@ -12,7 +13,7 @@ set(subjects
     routing.cc
     settings.cc
     subject.cc)
-set(libraries weft::http weft::cgroup weft::config fmt::fmt weft_llhttp weft_nghttp2)
+set(libraries weft::grpc weft::cgroup weft::config fmt::fmt weft_llhttp weft_nghttp2)
 
 if(WEFT_FUZZ)
   weft_executable(fuzzer fuzzer.cc ${subjects})

@@ -1,6 +1,7 @@
 #include "tests/fuzz/live_server.h"
 
 #include <fcntl.h>
+#include <google/protobuf/wrappers.pb.h>
 #include <linux/sockios.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -9,6 +10,8 @@
 
 #include <array>
 #include <thread>
+
+#include <weft/grpc.h>
 
 #include "server/pipeline/stats.h"
 #include "tests/fuzz/subject.h"
@@ -90,6 +93,13 @@ http::Router LiveServer::make_routes() {
   routes.any("/ignore", [](Request&, Response& response) { response.text("ignored"); }, steady);
   routes.any("/empty", [](Request&, Response& response) { response.status(204); }, steady);
   routes.any("/fail", [](Request&, Response&) { throw http::Error{418, "No."}; }, steady);
+
+  using Bytes = google::protobuf::BytesValue;
+  grpc::Service{routes, "fuzz.Echo", {.max_message_size = kMaxGrpcMessage}}
+      .unary<Bytes, Bytes>("Say", [](const Bytes& bytes, grpc::Call&) { return bytes; })
+      .stream<Bytes, Bytes>("Chat", [](grpc::Stream<Bytes, Bytes>& call) {
+        while (const std::optional<Bytes> bytes = call.receive()) call.send(*bytes);
+      });
   return routes;
 }
 

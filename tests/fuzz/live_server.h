@@ -28,12 +28,15 @@ struct SeenRequest {
 };
 
 /// Its routes take any method: /echo, /small (16 bytes at most), /stream, /ignore, /empty and /fail. Each
-/// response that passed through the middleware names the request's method in X-Method.
+/// response that passed through the middleware names the request's method in X-Method. The gRPC service
+/// fuzz.Echo has the methods Say and Chat.
 ///
 /// It listens on a Unix socket. There a writer can tell when its bytes have been read, and a million
 /// connections use up no ports.
 class LiveServer {
  public:
+  static constexpr std::size_t kMaxGrpcMessage = 500;
+
   static LiveServer& instance();
 
   int connect() const;

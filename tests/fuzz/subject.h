@@ -27,6 +27,7 @@ struct Subject {
 Subject cgroup_subject();
 Subject client_subject();
 Subject form_subject();
+Subject grpc_subject();
 Subject http1_subject();
 Subject http2_subject();
 Subject json_subject();
@@ -36,8 +37,9 @@ Subject routing_subject();
 Subject settings_subject();
 
 inline std::vector<Subject> subjects() {
-  return {cgroup_subject(), client_subject(),    form_subject(),   http1_subject(),   http2_subject(),
-          json_subject(),   multipart_subject(), ranges_subject(), routing_subject(), settings_subject()};
+  return {cgroup_subject(), client_subject(),  form_subject(),    grpc_subject(),
+          http1_subject(),  http2_subject(),   json_subject(),    multipart_subject(),
+          ranges_subject(), routing_subject(), settings_subject()};
 }
 
 /// Throws std::runtime_error.
