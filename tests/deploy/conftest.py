@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 sys.path += [str(Path(__file__).resolve().parents[2] / directory) for directory in ("tests/e2e", "loadtest")]
-pytest.register_assert_rewrite("harness", "tools")
+pytest.register_assert_rewrite("bank", "harness", "tools")
 
 from harness import SOURCE  # noqa: E402
 from tools import output  # noqa: E402

@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from bank import assert_grpc_reaches_postgres
 from harness import HOST, SOURCE, wait_until
 from tools import ULIMIT, Container, beside, contained, debian, fetch_beside, output, pprof_shares
 
@@ -56,13 +58,27 @@ def test_it_serves_as_its_own_user_is_healthy_and_stops_on_sigterm(image):
         beside(server, *container.chroot(user), *environment, *health_check)
 
 
-def test_the_starter_builds_on_the_sdk_and_serves(clone):
+BANK_PROJECT = """cmake_minimum_required(VERSION 3.25)
+project(starter LANGUAGES CXX)
+find_package(weft REQUIRED)
+add_executable(starter bank.cc)
+target_link_libraries(starter PRIVATE weft::app weft::grpc weft::postgres weft::redis)
+"""
+
+
+def test_the_starter_and_a_larger_program_build_on_the_sdk_and_serve(clone, tmp_path):
+    shutil.copy(clone / "examples/starter/Dockerfile", tmp_path)
+    shutil.copy(clone / "loadtest/bank.cc", tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(BANK_PROJECT)
     for _ in build(clone, "weft-sdk", "--target=sdk"):
         sdk = "--build-arg=SDK=localhost/weft-sdk:under-test"
         for container, config in build(clone / "examples/starter", "starter", sdk):
             command = ["env", "-i", *config["Env"], *config["Entrypoint"]]
             with contained(container, *command, user=config["User"]) as server:
                 assert fetch_beside(server, 8080, "/hello/Ada") == (200, '{"message":"Hello, Ada"}')
+        for container, config in build(tmp_path, "bank", sdk):
+            command = [*config["Env"], *config["Entrypoint"]]
+            assert_grpc_reaches_postgres(container, *command, user=config["User"])
 
 
 def test_it_adds_under_20_mb_to_its_base(image):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from bank import assert_grpc_reaches_postgres
 from tools import Container, contained, debian, fetch_beside
 
 BUILD = "cmake --build /build --parallel $(nproc)"
@@ -13,6 +14,7 @@ def user(clone):
     with Container(debian("bookworm")) as container:
         container.copy(clone / "tests/deploy/consumer", "/project")
         container.copy(clone / "examples/hello.cc", "/project/")
+        container.copy(clone / "loadtest/bank.cc", "/project/")
         yield container
 
 
@@ -34,6 +36,11 @@ def test_find_package_after_installing_the_deb(clone, user):
     assert user.run("weft --version").startswith("weft ")
     user.run(f"cmake -S /project -B /build; {BUILD}")
     assert_hello_serves(user)
+    assert not (user.root / "build/bank").exists()
+
+    user.install("libhiredis-dev libpq-dev libprotobuf-dev")
+    user.run(f"cmake -S /project -B /build; {BUILD}")
+    assert_grpc_reaches_postgres(user, "/build/bank")
 
 
 def test_fetch_content_builds_no_tests_and_changes_no_flags(clone, user):
@@ -51,3 +58,4 @@ def test_fetch_content_builds_no_tests_and_changes_no_flags(clone, user):
     user.run(BUILD)
     assert not (user.root / "build/_deps/weft-build/weft").exists()
     assert_hello_serves(user)
+    assert_grpc_reaches_postgres(user, "/build/bank")

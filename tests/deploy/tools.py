@@ -116,7 +116,7 @@ class Container:
 
     def launcher(self, user: str = "0:0") -> list[str]:
         """Runs a program as an engine would: as PID 1, on a read-only root."""
-        mounts = 'mount --bind -o ro "$0" "$0" && mount -t proc proc "$0/proc" && exec "$@"'
+        mounts = 'mount --rbind -o ro "$0" "$0" && mount -t proc proc "$0/proc" && exec "$@"'
         return [
             *("unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", mounts, str(self.root)),
             *self.chroot(user),
