@@ -1,4 +1,6 @@
-// A service over PostgreSQL and Redis, for `loadtest/run database` and tests/e2e/test_databases.py.
+// A service with every optional library, for `loadtest/run database soak` and tests/e2e/test_databases.py.
+
+#include <google/protobuf/wrappers.pb.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -6,7 +8,9 @@
 #include <string>
 
 #include <weft/app.h>
+#include <weft/grpc.h>
 #include <weft/http.h>
+#include <weft/http/api.h>
 #include <weft/postgres.h>
 #include <weft/redis.h>
 
@@ -18,6 +22,12 @@ struct Row {
   int id;
   int n;
 };
+
+struct RowId {
+  int id;
+};
+
+using Text = google::protobuf::StringValue;
 
 int any_id() { return 1 + std::rand() % 10000; }
 
@@ -52,6 +62,26 @@ void add_routes(http::Router& routes) {
   });
   routes.get("/cached", [cache](http::Request&, http::Response& response) {
     response.text(cache.command<std::optional<std::string>>("GET", "k").value_or("nothing"));
+  });
+
+  http::Api api{routes, {.title = "Bank", .version = "1"}};
+  api.get("/rows/{id}", [db](http::Path<RowId> path) {
+    return db.query_one<Row>("select id, n from world where id = $1", path->id);
+  });
+  api.get("/sum", [db] { return db.query_one<std::int64_t>("select sum(n) from world"); });
+
+  weft::grpc::Service service{routes, "bank.Bank"};
+  service.unary<Text, Text>("Slow", [db](const Text& seconds, weft::grpc::Call&) {
+    db.execute("select pg_sleep($1::text::float)", seconds.value());
+    return seconds;
+  });
+  // Each message comes back by way of both databases.
+  service.stream<Text, Text>("Relay", [db, cache](weft::grpc::Stream<Text, Text>& stream) {
+    while (std::optional<Text> text = stream.receive()) {
+      const auto selected = db.query<std::string>("select $1::text", text->value()).at(0);
+      text->set_value(cache.command<std::string>("ECHO", selected));
+      stream.send(*text);
+    }
   });
 }
 

@@ -39,11 +39,11 @@ def cargo() -> str:
 
 
 @cache
-def cxx_program(source: str) -> Path:
+def cxx_program(source: str, *libraries: str) -> Path:
     program = _program_for(source)
     inputs = [SOURCES / source, *(SOURCES / source).parent.glob("*.h")]
     if not program.exists() or program.stat().st_mtime < max(file.stat().st_mtime for file in inputs):
-        output_of(cxx(), "-std=c++20", "-O2", "-Wall", "-Wextra", "-o", program, SOURCES / source)
+        output_of(cxx(), "-std=c++20", "-O2", "-Wall", "-Wextra", "-o", program, SOURCES / source, *libraries)
     return program
 
 

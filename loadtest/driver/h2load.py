@@ -19,7 +19,7 @@ def send(server: Instance, target: str, requests: int, options: Sequence[str], c
 
 def check(output: str, requests: int, protocol: str) -> None:
     """h2load exits with 0 whatever became of its requests, and falls back to HTTP/1.1."""
-    if not re.search(rf"^Application protocol: {protocol}$", output, re.MULTILINE):
+    if not re.search(rf"^Application protocol: {protocol}c?$", output, re.MULTILINE):
         raise BenchmarkError(f"h2load did not speak {protocol}:\n{output}")
     if f" {requests} succeeded, 0 failed" not in output or f"status codes: {requests} 2xx" not in output:
         raise BenchmarkError(f"h2load saw errors:\n{output}")

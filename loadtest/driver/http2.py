@@ -57,11 +57,11 @@ class Http2:
         self._input.close()
         self._socket.close()
 
-    def send(self, target: str, body: bytes | None = None) -> int:
+    def send(self, target: str, body: bytes | None = None, extra: Mapping[str, str] | None = None) -> int:
         """Starts a GET, or a POST, and returns its stream."""
         stream, self._next_stream = self._next_stream, self._next_stream + 2
         fields = {":method": "GET" if body is None else "POST", **self._origin, ":path": target}
-        self._socket.sendall(request(stream, fields, body))
+        self._socket.sendall(request(stream, {**fields, **(extra or {})}, body))
         self._bodies[stream] = bytearray()
         self._open.add(stream)
         return stream
@@ -86,7 +86,7 @@ class Http2:
         elif kind in (_HEADERS, _DATA) and stream in self._open:
             if kind == _DATA:
                 self._bodies[stream] += payload
-            elif not _STATUS_200.match(payload):
+            elif not self._bodies[stream] and not _STATUS_200.match(payload):  # After a body, trailers.
                 raise BenchmarkError(f"an HTTP/2 response is not a 200: {payload[:20]!r}")
             if flags & _END_STREAM:
                 self._open.remove(stream)

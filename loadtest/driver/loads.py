@@ -1,9 +1,10 @@
 """The ways to load a server for one turn, and to know exactly how many requests that was."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol
 
 from . import h2load, wrk
@@ -100,22 +101,32 @@ class Handshakes:
 
 @dataclass(frozen=True)
 class Streams:
-    """HTTP/2. Each turn is one run of h2load, sized by the rate of the turn before."""
+    """Each turn is one run of h2load, sized by the rate of the turn before. It speaks HTTP/2 unless told."""
 
     target: str
     connections: int = 8
     streams: int = 16
+    options: Sequence[str] = ()
+    first_rate: float = 30_000
+    messages: int = 1  # What each request counts for.
+
+    def posting(self, file: Path, body: bytes, fields: Mapping[str, str]) -> "Streams":
+        """The same load with this body, which h2load reads from `file`."""
+        file.write_bytes(body)
+        headers = [f"--header={name}: {value}" for name, value in fields.items()]
+        return replace(self, options=[*self.options, f"--data={file}", *headers])
 
     @contextmanager
     def attach(self, server: Instance, core: int | None, _: Schedule) -> Iterator[Generator]:
         options = [f"--clients={self.connections}", f"--max-concurrent-streams={self.streams}"]
-        rate = 30_000.0
+        options += self.options
+        rate = self.first_rate
 
         def turn(seconds: float) -> int:
             nonlocal rate
             start, requests = time.monotonic(), max(round(rate * seconds), self.connections)
             h2load.send(server, self.target, requests, options, core)
             rate = requests / (time.monotonic() - start)
-            return requests
+            return requests * self.messages
 
         yield turn

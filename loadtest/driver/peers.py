@@ -2,6 +2,7 @@
 
 import resource
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 
@@ -19,6 +20,8 @@ NGINX = "nginx"
 EPOLL = "epoll"
 GORILLA = "gorilla"
 NODE_WS = "ws"
+GRPC_CXX = "grpc++"
+GRPC_GO = "grpc-go"
 
 
 def weft(name: str, program: Path) -> Server:
@@ -59,14 +62,17 @@ def net_http() -> Server:
 
 
 def fasthttp() -> Server:
-    package = "golang-github-valyala-fasthttp-dev"
-    version = f"{build.debian_version(package)}, {output_of(build.go(), 'env', 'GOVERSION')}"
-    program = build.go_program("peers/fasthttp.go", with_debian_packages=True)
+    server = go_with_packages(FASTHTTP, "peers/fasthttp.go", "golang-github-valyala-fasthttp-dev")
+    return replace(server, checked=("/plaintext", "/json"))
+
+
+def go_with_packages(name: str, source: str, *packages: str) -> Server:
+    """A Go program that takes its address, and is built on Debian's packages."""
+    versions = [f"{package} {build.debian_version(package)}" for package in packages]
+    program = build.go_program(source, with_debian_packages=True)
+    version = ", ".join([*versions, output_of(build.go(), "env", "GOVERSION")])
     return Server(
-        FASTHTTP,
-        version,
-        lambda site: Command([program, site.address], _go_settings(site)),
-        checked=("/plaintext", "/json"),
+        name, version, lambda site: Command([program, site.address], _go_settings(site)), checked=()
     )
 
 
@@ -130,12 +136,7 @@ def epoll() -> Server:
 
 
 def gorilla() -> Server:
-    package = "golang-github-gorilla-websocket-dev"
-    version = f"{build.debian_version(package)}, {output_of(build.go(), 'env', 'GOVERSION')}"
-    program = build.go_program("peers/gorilla.go", with_debian_packages=True)
-    return Server(
-        GORILLA, version, lambda site: Command([program, site.address], _go_settings(site)), checked=()
-    )
+    return go_with_packages(GORILLA, "peers/gorilla.go", "golang-github-gorilla-websocket-dev")
 
 
 def node_ws() -> Server:
@@ -149,6 +150,17 @@ def node_ws() -> Server:
     return Server(NODE_WS, version, command, checked=())
 
 
+def grpc_cxx() -> Server:
+    version = build.debian_version("libgrpc++-dev")
+    libraries = output_of("pkg-config", "--libs", "grpc++").split()
+    program = build.cxx_program("peers/grpc_cxx.cc", *libraries)
+    return Server(GRPC_CXX, version, lambda site: Command([program, site.address]), checked=())
+
+
+def grpc_go() -> Server:
+    return go_with_packages(GRPC_GO, "peers/grpc_go.go", "golang-google-grpc-dev")
+
+
 # Those that serve /plaintext.
 HTTP_PEERS = (NET_HTTP, FASTHTTP, HYPER, NGINX, EPOLL)
 PEERS: dict[str, Callable[[], Server]] = {
@@ -159,4 +171,6 @@ PEERS: dict[str, Callable[[], Server]] = {
     EPOLL: epoll,
     GORILLA: gorilla,
     NODE_WS: node_ws,
+    GRPC_CXX: grpc_cxx,
+    GRPC_GO: grpc_go,
 }

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from . import answers, client
+from . import answers, client, grpc
 from .assets import FILES
 from .errors import BenchmarkError
 from .http2 import Http2
@@ -161,6 +161,40 @@ def blocking(door: Door) -> int:
     return len(reports)
 
 
+def transfer(door: Door) -> int:
+    with closing(client.Connection(door.port, door.tls)) as connection:
+        connection.ask("/move")
+        answers.check_body("the sum of all rows", connection.ask("/sum").body, b"0")
+        answers.check_body("a cached value", connection.ask("/cached").body, answers.HELLO)
+    return 2
+
+
+def typed_rows(door: Door) -> int:
+    keys = random.sample(range(1, 10_001), 5)
+    return sum(_expect_field(door, f"/rows/{key}", "id", key) for key in keys)
+
+
+def grpc_calls(door: Door) -> int:
+    with closing(Http2(door.port, door.tls_for_http2)) as connection:
+        unwanted, *_ = (
+            connection.send("/bank.Bank/Slow", grpc.message(b"600"), grpc.FIELDS) for _ in range(2)
+        )
+        texts = (random.randbytes(random.randrange(1, 500)).hex().encode() for _ in range(40))
+        bodies = [b"".join(grpc.message(next(texts)) for _ in range(5)) for _ in range(8)]
+        expected = {connection.send("/bank.Bank/Relay", body, grpc.FIELDS): body for body in bodies}
+        connection.cancel(unwanted)
+        for stream, body in expected.items():
+            answers.check_body("a gRPC stream", connection.receive(stream), body)
+    return len(expected)
+
+
+def hang_up_on_query(door: Door) -> int:
+    with closing(client.Connection(door.port, door.tls)) as connection:
+        connection.send(random.choice(["/slow/600", "/move", "/twenty", "/cached"]))
+        time.sleep(random.random() * 0.005)
+    return 0
+
+
 def _publish(door: Door) -> bytes:
     news = random.randbytes(8).hex().encode()
     client.post(door.port, "/demo/events", news, door.tls)
@@ -173,7 +207,7 @@ def _expect_field(door: Door, target: str, field: str, value: int) -> int:
     return 1
 
 
-# With how often to choose each.
+# For the program weft, with how often to choose each.
 WEIGHTS: dict[Visit, int] = {
     http1: 8,
     large_bodies: 2,
@@ -189,3 +223,5 @@ WEIGHTS: dict[Visit, int] = {
     hog: 1,
     blocking: 1,
 }
+# For loadtest/bank.cc.
+BANK_WEIGHTS: dict[Visit, int] = {transfer: 2, typed_rows: 2, grpc_calls: 2, hang_up_on_query: 3}

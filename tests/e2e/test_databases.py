@@ -6,6 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import grpc
 import pytest
 from certificates import Authority
 from harness import BANK, BUILD, HOST, environment, wait_until, wrk
@@ -14,6 +15,7 @@ from postgres import Postgres
 WORLD = (
     "CREATE TABLE world AS SELECT generate_series(1, 10000) id, 0 n; ALTER TABLE world ADD PRIMARY KEY (id)"
 )
+SLEEPERS = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 
 
 def free_port() -> int:
@@ -109,18 +111,28 @@ def test_tls_to_both_needs_a_trusted_certificate(bank, tmp_path):
 
 def test_a_hang_up_cancels_the_query_and_a_slow_request_names_it(bank, postgres):
     server = bank()
-    sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     with postgres.session() as sql:
         clients = server.start_requests(8, "/slow/600")
-        wait_until(lambda: sql.run(sleepers) == "8", "the queries to start")
+        wait_until(lambda: sql.run(SLEEPERS) == "8", "the queries to start")
         for client in clients:
             client.close()
-        wait_until(lambda: sql.run(sleepers) == "0", "the queries to end")
+        wait_until(lambda: sql.run(SLEEPERS) == "0", "the queries to end")
     server.await_metric("weft_http_requests_total", 8, code="499")
     shown = server.admin("/debug/requests").text
     assert "select pg_sleep($1::text::float)" in shown and "bank.cc:" in shown
     assert server.get("/row").status == 200
     assert server.metric("weft_database_connections_total", system="postgres") <= 9
+
+
+def test_a_grpc_deadline_cancels_the_query(bank, postgres):
+    server = bank()
+    with grpc.insecure_channel(f"{HOST}:{server.port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        slow = channel.unary_unary("/bank.Bank/Slow")
+        assert slow(b"\n\x010") == b"\n\x010"  # It now has a connection to the database.
+        assert slow.future(b"\n\x03600", timeout=1).code() == grpc.StatusCode.DEADLINE_EXCEEDED
+    server.await_metric("weft_database_calls_total", 1, result="cancelled")
+    with postgres.session() as sql:
+        wait_until(lambda: sql.run(SLEEPERS) == "0", "the query to end")
 
 
 def test_concurrent_reads_share_connections(bank):

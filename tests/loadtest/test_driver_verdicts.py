@@ -31,6 +31,8 @@ def test_rows_choose_their_scenarios() -> None:
 def test_the_long_scenarios_run_only_when_named() -> None:
     assert set(SCENARIOS) - set(cli.parse_options([]).plans) == {
         "database",
+        "features",
+        "grpc",
         "pressure",
         "pressure-v2",
         "fairness",

@@ -1,7 +1,8 @@
 """Everything at once for a long time, gently: a wrong answer ends the run, and a leak misses a target.
 
-Two servers get the same visits, one over TLS, and both proxy to a third. Memory is compared with what it was
-after a warm-up, since code and pools that have been used once stay resident.
+Two servers get the same visits, one over TLS, and both proxy to a third. A fourth has the databases and gRPC.
+Memory is compared with what it was after a warm-up, since code and pools that have been used once stay
+resident.
 """
 
 import math
@@ -16,16 +17,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from http.client import HTTPException
+from pathlib import Path
 
-from .. import client, metrics, peers, visits
+from .. import client, databases, metrics, peers, visits
 from ..bench import Bench, Plan, Scenario
 from ..disturbances import Secret, resize
 from ..errors import BenchmarkError
 from ..process import output_of
 from ..report import Column, Table, progress
-from ..servers import Instance, Offer, Server, serving
+from ..servers import Instance, Offer, serving
 from ..targets import at_most
-from ..visits import Door
+from ..visits import Door, Visit
 
 _CPUS = 0.4  # For the driver and the servers together.
 _VISITORS = 6
@@ -33,6 +35,7 @@ _WARM_UP_SHARE = 0.1
 _REPORT_SECONDS = 60
 _REST_SECONDS = 45  # Longer than spare threads and idle upstream connections are kept.
 _SPARE_MIB = 2
+_POOLED = 17  # The bank's 16 to PostgreSQL, and one to Redis.
 _SPARE_THREADS = 2  # The main runtime and the admin listener's each keep one, once they have needed it.
 
 _RESIDENT = Column("resident_mib", "Resident, MiB", 1)
@@ -49,6 +52,8 @@ _Holdings = dict[Column, float]
 class _Subject:
     server: Instance
     door: Door
+    visits: Mapping[Visit, int]
+    pooled: int = 0  # How many connections to databases it may keep.
 
 
 class _Soak:
@@ -87,8 +92,8 @@ class _Soak:
     def _visit(self) -> None:
         """Then waits until everyone's use of CPU since it began is within the allowance."""
         start, cpu = time.monotonic(), self._cpu()
-        (visit,) = random.choices(list(visits.WEIGHTS), list(visits.WEIGHTS.values()))
         name, subject = random.choice(list(self._subjects.items()))
+        (visit,) = random.choices(list(subject.visits), list(subject.visits.values()))
         try:
             self._count(visit.__name__.replace("_", " "), visit(subject.door))
         except (BenchmarkError, OSError, HTTPException) as error:
@@ -143,7 +148,8 @@ class _Soak:
 def run(bench: Bench, plan: Plan) -> Iterator[Table]:
     secret = Secret(bench.scratch / "secret")
     # Whatever else the machine is doing must not bring a 503.
-    weft = _without_line_tables(bench).with_flags("--max-queue-time", "10s")
+    program = _without_line_tables(bench, bench.programs[peers.WEFT])
+    weft = peers.weft(peers.WEFT, program).with_flags("--max-queue-time", "10s")
     with ExitStack() as stack:
         upstream = stack.enter_context(serving(weft, procs=1))
         # The upstream is no collector, so every export fails.
@@ -152,16 +158,22 @@ def run(bench: Bench, plan: Plan) -> Iterator[Table]:
         offer = Offer(files=bench.files, upstream=upstream.port)
         plain = stack.enter_context(serving(weft.offering(offer)))
         secure = stack.enter_context(serving(weft.offering(replace(offer, certificate=secret.mounted))))
+        urls = stack.enter_context(databases.running(bench.scratch / "soak"))
+        program = _without_line_tables(bench, bench.beside_weft("bank")[peers.WEFT])
+        service = replace(weft, command=peers.weft_app(program), checked=())
+        bank = stack.enter_context(serving(databases.given(urls, service)))
+        secure_door = Door(secure.port, secret.trust("http/1.1"), secret.trust("h2"))
         subjects = {
-            "plain": _Subject(plain, Door(plain.port)),
-            "TLS": _Subject(secure, Door(secure.port, secret.trust("http/1.1"), secret.trust("h2"))),
+            "plain": _Subject(plain, Door(plain.port), visits.WEIGHTS),
+            "TLS": _Subject(secure, secure_door, visits.WEIGHTS),
+            "bank": _Subject(bank, Door(bank.port), visits.BANK_WEIGHTS, _POOLED),
         }
         soak = _Soak(subjects, upstream, secret)
         start = {name: _holdings(subject.server) for name, subject in subjects.items()}
         soak.run("warm-up", plan.seconds * _WARM_UP_SHARE)
-        warm = _at_rest(subjects, {name: _limits(start[name], math.inf) for name in subjects})
+        warm = _at_rest(subjects, {name: _limits(subjects[name], start[name], math.inf) for name in subjects})
         soak.run("soak", plan.seconds)
-        limits = {name: _limits(start[name], warm[name][_RESIDENT]) for name in subjects}
+        limits = {name: _limits(subjects[name], start[name], warm[name][_RESIDENT]) for name in subjects}
         end = _at_rest(subjects, limits)
 
     work = Table(
@@ -186,15 +198,19 @@ def run(bench: Bench, plan: Plan) -> Iterator[Table]:
     yield held
 
 
-def _without_line_tables(bench: Bench) -> Server:
+def _without_line_tables(bench: Bench, program: Path) -> Path:
     """As in the image. Profiles load line tables a part at a time and keep them, which would hide a leak."""
-    program = bench.scratch / "weft"
-    output_of("strip", "--strip-debug", "-o", program, bench.programs[peers.WEFT])
-    return peers.weft(peers.WEFT, program)
+    output_of("strip", "--strip-debug", "-o", bench.scratch / program.name, program)
+    return bench.scratch / program.name
 
 
-def _limits(start: _Holdings, warm_mib: float) -> _Holdings:
-    return {**start, _RESIDENT: warm_mib + _SPARE_MIB, _THREADS: start[_THREADS] + _SPARE_THREADS}
+def _limits(subject: _Subject, start: _Holdings, warm_mib: float) -> _Holdings:
+    return {
+        _RESIDENT: warm_mib + _SPARE_MIB,
+        _DESCRIPTORS: start[_DESCRIPTORS] + subject.pooled,
+        _THREADS: start[_THREADS] + _SPARE_THREADS,
+        _FIBERS: start[_FIBERS] + subject.pooled,
+    }
 
 
 def _at_rest(subjects: Mapping[str, _Subject], limits: Mapping[str, _Holdings]) -> dict[str, _Holdings]:
