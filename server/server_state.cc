@@ -7,6 +7,7 @@
 #include <weft/task.h>
 
 #include "server/server_options.h"
+#include "server/transport/socket_warden.h"
 
 namespace weft::detail {
 namespace {
@@ -62,6 +63,9 @@ void ServerState::run() {
   if (has_run_.exchange(true)) throw std::logic_error("a Server runs only once");
 
   const MemoryBudget::Open budget{environment_.memory, environment_.options.max_memory};
+  std::optional<SocketWarden> socket_warden;
+  if (cgroup::MemoryGauge::of_process().counts_sockets() && environment_.options.max_memory != UINT64_MAX)
+    socket_warden.emplace(environment_.memory, connections_);
   std::optional<Task<void>> certificate_watcher;
   if (tls_) certificate_watcher.emplace(async([this] { tls_->keep_fresh(); }));
   environment_.context = ContextHandle::of_caller().make_child();

@@ -75,9 +75,13 @@ void MemoryPressure::measure() noexcept {
   const bool was_tight = is_tight();
   if (was_tight) allocator::purge();
   read_gauge();
-  if (was_tight || !is_tight()) return;
-  allocator::purge();
-  read_gauge();
+  if (!was_tight && is_tight()) {
+    allocator::purge();
+    read_gauge();
+  }
+  if (!is_tight()) return;
+  const Critical critical{lock_};
+  for (const Limit* each = limits_.front(); each; each = each->list_next) each->found_tight->set();
 }
 
 void MemoryPressure::read_gauge() noexcept {

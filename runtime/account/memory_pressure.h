@@ -25,6 +25,7 @@ class MemoryPressure {
   struct Limit : ListNode<Limit> {
     /// On resident memory, besides the cgroup's limit. UINT64_MAX means that not even that one applies.
     std::optional<std::uint64_t> resident;
+    Event* found_tight = nullptr;
   };
 
   /// Whether more than half of the limit is in use. Until then, no rule about memory applies.

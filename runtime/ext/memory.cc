@@ -3,7 +3,8 @@
 namespace weft::detail {
 
 MemoryBudget::Open::Open(MemoryBudget& budget, std::optional<std::uint64_t> max_memory) noexcept
-    : pressure_(Worker::current()->scheduler().memory()), limit_{.resident = max_memory} {
+    : pressure_(Worker::current()->scheduler().memory()),
+      limit_{.resident = max_memory, .found_tight = &budget.found_tight} {
   budget.pressure_ = &pressure_;
   pressure_.add(limit_);
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/cgroup/memory.h"
 #include "runtime/context/memory.h"
 
 namespace weft::detail {
@@ -44,10 +45,16 @@ class MemoryBudget {
   bool is_short() const noexcept { return pressure_->room().is_short(); }
   /// Not even a request may be read, or the process would be killed.
   bool is_exhausted() const noexcept { return pressure_->headroom() < pressure_->margin() / 2; }
-  Bytes free() const noexcept { return pressure_->room().free; }
+  /// Where sockets' buffers count, they get a margin of their own, since they fill without asking.
+  Bytes free_for_connections() const noexcept {
+    return pressure_->room().free - (cgroup::MemoryGauge::of_process().counts_sockets() ? margin() : 0);
+  }
   Bytes margin() const noexcept { return pressure_->margin(); }
   /// For memory that the allocator does not see, such as the kernel's. It counts until the next measurement.
   void note(Bytes taken) noexcept { pressure_->note(taken); }
+
+  /// It is set by each measurement that finds more than half of the memory in use.
+  Event found_tight;
 
  private:
   friend class MemoryPermit;

@@ -6,4 +6,5 @@ target_sources(
           descriptor_reserve.cc
           opening.cc
           socket_file.cc
+          socket_warden.cc
           transport.cc)

@@ -31,13 +31,10 @@ constexpr std::size_t kProbeDescriptors = 16;
 
 // What a socket holds beyond what is in flight, in place of several megabytes.
 constexpr int kMaxUnsent = 64 * 1024;
-// About what a client can put into a socket's buffers, in both directions, with no help from a handler.
-constexpr Bytes kFullSocket = 512 * kKiB;
-// What it may have sent by the time that it is accepted, which is when the cgroup is charged.
+// What a client may have sent by the time that it is accepted, which is when the cgroup is charged.
 constexpr Bytes kFirstWindow = 128 * kKiB;
-// Connections are what the memory is for, so they may have several times as much as is free. Their sockets'
-// buffers have one share, as a route does. A few are always accepted, if only to be told that there is no
-// room.
+// Connections are what the memory is for, so they may have several times as much as is free. A few are always
+// accepted, if only to be told that there is no room.
 constexpr int kSharesOfConnections = 8;
 constexpr std::size_t kAlwaysAccepted = 64;
 
@@ -74,9 +71,9 @@ void Acceptor::start(std::size_t max_connections) {
 
 bool Acceptor::accept_until(TimePoint deadline) {
   while (!environment_.is_draining() && now() < deadline) {
-    const TimePoint next_look = std::min(deadline, reclaim_memory());
     std::size_t allowance = kAcceptsPerBatch;
     const int stop = accept_from_all(allowance);
+    const TimePoint next_look = std::min(deadline, reclaim_memory());
     if (stop == 0) {
       yield_now();
     } else if (stop == kNoClient) {
@@ -173,16 +170,9 @@ Bytes Acceptor::memory_of_connections() const noexcept {
   return static_cast<Bytes>(connections_.size()) * idle_connection_memory(has_tls);
 }
 
-// Sockets' buffers fill without asking, and the cgroup's count of them lags, so they get a margin of their
-// own.
-Bytes Acceptor::free_for_connections() const noexcept {
-  const bool counts_sockets = cgroup::MemoryGauge::of_process().counts_sockets();
-  return environment_.memory.free() - (counts_sockets ? environment_.memory.margin() : 0);
-}
-
 bool Acceptor::has_memory_for_connections() const noexcept {
   return connections_.size() < kAlwaysAccepted ||
-         memory_of_connections() / kSharesOfConnections <= free_for_connections();
+         memory_of_connections() / kSharesOfConnections <= environment_.memory.free_for_connections();
 }
 
 int Acceptor::lack_of_room(const Endpoint& endpoint) const noexcept {
@@ -249,26 +239,13 @@ Duration Acceptor::min_idle_to_evict() const noexcept {
   return environment_.is_draining() ? kMinIdleInDrain : kMinIdleToEvict;
 }
 
-// Idle connections and socket buffers hold memory that no request asks for, so it can only be taken back.
-// Returns when to look again.
+// Idle connections hold memory that no request asks for, so it can only be taken back. Returns when to look
+// again.
 TimePoint Acceptor::reclaim_memory() noexcept {
   const TimePoint time = now();
   if (!has_memory_for_connections() && time >= next_eviction_) evict(RefusalCause::kMemory);
-
-  const cgroup::MemoryGauge& gauge = cgroup::MemoryGauge::of_process();
-  const Bytes free = std::max(free_for_connections(), kMiB);
-  // Not against what is free, which may fall while nothing wakes this fiber.
-  if (!gauge.counts_sockets() ||
-      static_cast<Bytes>(connections_.size()) * kFullSocket < environment_.memory.margin())
-    return memory_of_connections() > free ? time + kRoomRetry : kNever;
-  if (time >= next_socket_check_) {
-    if (const auto held = static_cast<Bytes>(gauge.in_sockets()); held > free)
-      connections_.reset_fullest(held / 4 * 3, RefusalCause::kMemory);
-    // No client fills more than a few megabytes in a millisecond.
-    next_socket_check_ =
-        now() + 2 * (now() - time) + std::clamp<Duration>(free / (4 * kMiB) * 1ms, 2ms, kRoomRetry);
-  }
-  return next_socket_check_;
+  const Bytes free = std::max(environment_.memory.free_for_connections(), kMiB);
+  return memory_of_connections() > free ? time + kRoomRetry : kNever;
 }
 
 }  // namespace weft::detail

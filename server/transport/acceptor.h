@@ -38,7 +38,6 @@ class Acceptor {
   int accept_from_all(std::size_t& allowance) noexcept;
   int accept_one(Endpoint& endpoint, bool expects_client) noexcept;
   Bytes memory_of_connections() const noexcept;
-  Bytes free_for_connections() const noexcept;
   bool has_memory_for_connections() const noexcept;
   int lack_of_room(const Endpoint& endpoint) const noexcept;
   WaitEnd wait_for_clients(TimePoint deadline) noexcept;
@@ -55,7 +54,6 @@ class Acceptor {
   std::size_t backlog_left_ = 0;
   std::optional<DescriptorReserve> probe_descriptors_;
   TimePoint next_eviction_{};
-  TimePoint next_socket_check_{};
 };
 
 }  // namespace weft::detail

@@ -119,7 +119,7 @@ bool ConnectionTable::evict_longest_idle(Duration min_idle, RefusalCause cause) 
 }
 
 // Memory is short when this runs, so it sorts the sockets into powers of two and allocates nothing.
-void ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) noexcept {
+bool ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) noexcept {
   const auto rank_of = [](std::uint64_t held) { return static_cast<std::size_t>(std::bit_width(held)); };
   std::array<std::uint64_t, 65> totals{};
   for_each([&](Connection& each) {
@@ -129,6 +129,7 @@ void ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) n
   // Sizes below `rank` all fit. Those at it share what is left.
   std::size_t rank = 0;
   for (; rank < totals.size() && totals[rank] <= allowed; ++rank) allowed -= totals[rank];
+  bool has_reset = false;
   for_each([&](Connection& each) {
     const std::uint64_t held = bytes_held(each);
     if (held < kMinHeld || rank_of(held) < rank) return;
@@ -138,7 +139,9 @@ void ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) n
     }
     disconnect(each);
     refusals_.count(cause);
+    has_reset = true;
   });
+  return has_reset;
 }
 
 }  // namespace weft::detail

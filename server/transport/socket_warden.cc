@@ -1,0 +1,32 @@
+#include "server/transport/socket_warden.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace weft::detail {
+
+SocketWarden::SocketWarden(MemoryBudget& memory, ConnectionTable& connections)
+    : memory_(memory), connections_(connections), thread_([this] { run(); }) {}
+
+SocketWarden::~SocketWarden() {
+  is_stopping_ = true;
+  memory_.found_tight.set();
+  thread_.join();
+}
+
+void SocketWarden::run() noexcept {
+  pthread_setname_np(pthread_self(), "weft-sockets");
+  while (memory_.found_tight.wait() && !is_stopping_) {
+    // Like a route, they may have as much as is free. Below the floor, it is for requests to make room.
+    const Bytes share = std::max(memory_.free_for_connections(), memory_.margin() / 2);
+    if (static_cast<Bytes>(cgroup::MemoryGauge::of_process().in_sockets()) <= share) continue;
+    // The full sockets may be others, such as those to upstreams. Then looking may use only a part of the
+    // time.
+    const TimePoint began = now();
+    if (!connections_.reset_fullest(share / 4 * 3, RefusalCause::kMemory))
+      std::this_thread::sleep_for(4 * (now() - began));
+  }
+}
+
+}  // namespace weft::detail
