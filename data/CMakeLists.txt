@@ -16,7 +16,7 @@ if(TARGET weft_pq)
     postgres/statement.cc
     postgres/transaction.cc
     postgres/values.cc)
-  target_link_libraries(weft_postgres PUBLIC weft::data PRIVATE weft_pq Boost::context fmt::fmt)
+  target_link_libraries(weft_postgres PUBLIC weft::data PRIVATE weft_pq Boost::context fmt::fmt OpenSSL::SSL)
 endif()
 
 if(TARGET weft_hiredis)

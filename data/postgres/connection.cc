@@ -1,6 +1,7 @@
 #include "data/postgres/connection.h"
 
 #include <fcntl.h>
+#include <openssl/ssl.h>
 
 #include <array>
 #include <stdexcept>
@@ -46,6 +47,12 @@ std::string message_of(const PGresult* error) {
     primary.replace(quote, primary.rfind('"') + 1 - quote, "(a value)");
   std::string_view whole = PQresultErrorMessage(error);
   return primary.empty() ? std::string{take_until(whole, '\n')} : primary;
+}
+
+// libpq may read only part of a TLS record, and the socket then says nothing of the rest.
+bool has_decrypted_input(PGconn* handle) noexcept {
+  const auto* tls = static_cast<const SSL*>(PQsslStruct(handle, "OpenSSL"));
+  return tls && SSL_pending(tls) > 0;
 }
 
 }  // namespace
@@ -198,7 +205,9 @@ bool Connection::try_read() {
   char byte = 0;
   if (!socket_.is_ready(Interest::kRead) && socket_.try_peek({&byte, 1}).would_block()) return false;
   socket_.assume_unready(Interest::kRead);
-  check(PQconsumeInput(handle()));
+  do {
+    check(PQconsumeInput(handle()));
+  } while (has_decrypted_input(handle()));
   return true;
 }
 

@@ -83,9 +83,9 @@ class TransactionState final : public Executor {
     const Request request{command.name, arguments};
     request.check(Needs::kTransaction);
     connection_.is_watching |= request.name == "WATCH";
-    return ObservedCall{metrics_, request.name}.run([&] {
-      return checked(connection_.exchange(request.bytes, 1, request.needs != Needs::kAnyConnection));
-    });
+    const bool may_block = request.needs == Needs::kOwnConnection || request.name.starts_with("WAIT");
+    return ObservedCall{metrics_, request.name}.run(
+        [&] { return checked(connection_.exchange(request.bytes, 1, may_block)); });
   }
 
   void add(const Request& request) {

@@ -53,8 +53,9 @@ void watch_health(MessageStream& messages, const RouteTable& table) {
 
 void add_grpc_health(http::Router& routes) {
   if (GrpcMethod::has_service(RouteTable::of(routes), kHealthService)) return;
-  GrpcMethod{kHealthService, "Check", {}, {}}.add_to(routes, {}, check_health);
-  GrpcMethod{kHealthService, "Watch", {.is_stream = true}, {}}.add_to(routes, {}, watch_health);
+  GrpcMethod{kHealthService, "Check", {}, kStandardServiceOptions}.add_to(routes, {}, check_health);
+  GrpcMethod{kHealthService, "Watch", {.is_stream = true}, kStandardServiceOptions}.add_to(routes, {},
+                                                                                           watch_health);
 }
 
 }  // namespace weft::detail

@@ -3,9 +3,10 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
+#include <span>
+#include <utility>
 
 #include <weft/grpc.h>
 
@@ -16,7 +17,6 @@ namespace weft::detail {
 namespace {
 
 using grpc::Code;
-using MessagePrefix = std::array<char, 5>;
 
 constexpr std::size_t kFirstRead = std::size_t{16} * 1024;
 constexpr std::size_t kLeastCompressed = 1024;
@@ -47,43 +47,44 @@ MessageStream::MessageStream(Exchange& its_exchange, std::size_t max_size)
   if (coding_ == "gzip") exchange.reply.set_header("grpc-encoding", coding_);
 }
 
-std::size_t MessageStream::fill(std::span<char> buffer) {
-  std::size_t size = 0;
-  for (std::size_t got = 1; got > 0 && size < buffer.size(); size += got)
-    got = exchange.request.read(buffer.subspan(size));
-  return size;
-}
-
 void MessageStream::check_size(std::size_t size) const {
   if (size > max_size_)
     throw grpc::Error{Code::kResourceExhausted,
                       "The message is larger than " + std::to_string(max_size_) + " bytes."};
 }
 
-std::optional<std::string> MessageStream::receive() {
-  MessagePrefix prefix{};
-  const std::size_t got = fill(prefix);
-  if (got == 0) return std::nullopt;
-  if (got < prefix.size()) throw_cut_short();
-  if (prefix[0] != 0 && prefix[0] != 1) throw grpc::Error{Code::kInternal, "A message has an unknown flag."};
+std::optional<std::string> MessageStream::next(bool may_be_silent) {
+  while (prefix_read_ < prefix_.size()) {
+    exchange.progress.is_between_messages = may_be_silent && prefix_read_ == 0;
+    const std::size_t got = exchange.request.read(std::span{prefix_}.subspan(prefix_read_));
+    if (got == 0 && prefix_read_ == 0) return std::nullopt;
+    if (got == 0) throw_cut_short();
+    prefix_read_ += got;
+  }
+  exchange.progress.is_between_messages = false;
+  if (prefix_[0] != 0 && prefix_[0] != 1)
+    throw grpc::Error{Code::kInternal, "A message has an unknown flag."};
   std::uint32_t size = 0;
-  std::memcpy(&size, &prefix[1], sizeof size);
+  std::memcpy(&size, &prefix_[1], sizeof size);
   check_size(size = ntohl(size));
 
-  // It grows as the bytes arrive, so that announcing a size takes no memory.
-  std::string message;
-  while (message.size() < size) {
-    const std::size_t had = message.size();
-    message.resize(std::min<std::size_t>(size, std::max(4 * had, kFirstRead)));
-    if (had + fill(std::span{message}.subspan(had)) < message.size()) throw_cut_short();
+  while (message_read_ < size) {
+    // It grows as the bytes arrive, so that announcing a size takes no memory.
+    if (message_read_ == message_.size())
+      message_.resize(std::min<std::size_t>(size, std::max(4 * message_read_, kFirstRead)));
+    const std::size_t got = exchange.request.read(std::span{message_}.subspan(message_read_));
+    if (got == 0) throw_cut_short();
+    message_read_ += got;
   }
-  if (prefix[0] == 1) return decompress(message);
+  prefix_read_ = message_read_ = 0;
+  std::string message = std::exchange(message_, {});
+  if (prefix_[0] == 1) return decompress(message);
   return message;
 }
 
 std::string MessageStream::receive_only() {
-  std::optional<std::string> message = receive();
-  if (!message || receive())
+  std::optional<std::string> message = next(false);
+  if (!message || next(false))
     throw grpc::Error{Code::kUnimplemented, "This method takes exactly one message."};
   return std::move(*message);
 }
@@ -108,15 +109,15 @@ std::string MessageStream::decompress(std::string_view bytes) const {
   return message;
 }
 
-std::string MessageStream::blank_prefix() { return std::string(sizeof(MessagePrefix), '\0'); }
+std::string MessageStream::blank_prefix() { return std::string(sizeof(Prefix), '\0'); }
 
 void MessageStream::send_appended(std::string framed, bool is_last) {
-  if (coding_ == "gzip" && framed.size() - sizeof(MessagePrefix) >= kLeastCompressed) {
+  if (coding_ == "gzip" && framed.size() - sizeof(Prefix) >= kLeastCompressed) {
     const std::string plain = std::exchange(framed, blank_prefix());
-    append_gzipped(std::string_view{plain}.substr(sizeof(MessagePrefix)), framed);
+    append_gzipped(std::string_view{plain}.substr(sizeof(Prefix)), framed);
     framed[0] = 1;
   }
-  const std::uint32_t size = htonl(static_cast<std::uint32_t>(framed.size() - sizeof(MessagePrefix)));
+  const std::uint32_t size = htonl(static_cast<std::uint32_t>(framed.size() - sizeof(Prefix)));
   std::memcpy(&framed[1], &size, sizeof size);
   // One call for each message, so that two fibers' messages cannot mix.
   is_last ? exchange.response.body(std::move(framed)) : exchange.send_part(framed);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,9 +17,9 @@ class MessageStream {
   /// Answers are compressed if the request is, with gzip.
   MessageStream(Exchange& its_exchange, std::size_t max_size);
 
-  /// Nothing at the end of the request. Throws grpc::Error.
-  std::optional<std::string> receive();
-  /// The message of a unary call.
+  /// Nothing at the end of the request. Throws grpc::Error. A call that is interrupted loses no bytes.
+  std::optional<std::string> receive() { return next(true); }
+  /// The message of a call that has one. The client may not take its time.
   std::string receive_only();
   /// The last one goes out with the trailers.
   void send(std::string_view message, bool is_last = false) {
@@ -32,12 +32,19 @@ class MessageStream {
   Exchange& exchange;
 
  private:
-  std::size_t fill(std::span<char> buffer);
+  using Prefix = std::array<char, 5>;
+
+  std::optional<std::string> next(bool may_be_silent);
   std::string decompress(std::string_view bytes) const;
   void check_size(std::size_t size) const;
 
   const std::size_t max_size_;
   const std::string_view coding_;
+  // The message that is arriving.
+  Prefix prefix_{};
+  std::size_t prefix_read_ = 0;
+  std::string message_;
+  std::size_t message_read_ = 0;
 };
 
 }  // namespace weft::detail

@@ -49,6 +49,9 @@ class GrpcMethod final : public RouteProtocol {
   const std::shared_ptr<CallCounters> counters_ = std::make_shared<CallCounters>(path());
 };
 
+// Anyone may call the standard services, whose requests are a name or two.
+inline constexpr grpc::ServiceOptions kStandardServiceOptions{.max_message_size = std::size_t{16} * 1024};
+
 // Each does nothing if the routes have it already.
 void add_grpc_health(http::Router& routes);
 void add_grpc_reflection(http::Router& routes);

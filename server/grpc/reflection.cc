@@ -169,7 +169,8 @@ void add_grpc_reflection(http::Router& routes) {
   for (const char* service :
        {"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection"}) {
     if (!GrpcMethod::has_service(RouteTable::of(routes), service))
-      GrpcMethod{service, "ServerReflectionInfo", {.is_stream = true}, {}}.add_to(routes, {}, reflect);
+      GrpcMethod{service, "ServerReflectionInfo", {.is_stream = true}, kStandardServiceOptions}.add_to(
+          routes, {}, reflect);
   }
 }
 

@@ -15,9 +15,9 @@ constexpr Duration kTimePerCredit = 5ms;
 // A client that keeps each stream this long gets no more of them than one that asks for a quick route.
 constexpr Duration kMinAgeOfCancelled = 10ms;
 
-// DATA frames of this size or more are free. They may have been in flight when their stream was reset, in
-// which case they earn no credit but are not an attack.
-constexpr std::size_t kMinFreeData = 256;
+// A DATA frame with body bytes is free, even if it was in flight when its stream ended. One that is padded
+// and smaller than this may have none.
+constexpr std::size_t kMinFreePadded = 256;
 
 // A client answers what it receives with WINDOW_UPDATEs, so sent bytes earn more than received ones.
 constexpr std::size_t kReceivedPerCredit = 1024;
@@ -54,7 +54,8 @@ void FloodGuard::count_frame() noexcept {
   header_size_ = 0;
   to_skip_ = std::size_t{header_[0]} << 16 | std::size_t{header_[1]} << 8 | header_[2];
   const std::uint8_t type = header_[3];
-  if (type != NGHTTP2_DATA || to_skip_ < kMinFreeData) --credit_;
+  const bool is_padded = (header_[4] & NGHTTP2_FLAG_PADDED) != 0;
+  if (type != NGHTTP2_DATA || to_skip_ < (is_padded ? kMinFreePadded : 1)) --credit_;
   if (type == NGHTTP2_CONTINUATION) {
     ++continuations_;
   } else if (continuations_ <= max_continuations_) {
@@ -70,10 +71,10 @@ void FloodGuard::note_early_reset(Duration age) noexcept {
   }
 }
 
-// A small frame that carries body bytes earns back only its own cost. So an upload in small frames is free,
-// but cannot pay for other frames.
+// A small padded frame that carries body bytes earns back only its own cost. So an upload in small frames is
+// free, but cannot pay for other frames.
 void FloodGuard::credit_received(std::size_t frame_size, std::size_t body_size) noexcept {
-  if (body_size > 0 && frame_size < kMinFreeData) ++credit_;
+  if (body_size > 0 && body_size < frame_size && frame_size < kMinFreePadded) ++credit_;
   credit_ += static_cast<std::int64_t>(body_size / kReceivedPerCredit);
 }
 

@@ -13,10 +13,10 @@ namespace weft::detail::http2 {
 
 /// Detects frame floods, without cutting off a client that is merely busy.
 ///
-/// Every frame costs one credit from a single allowance, so mixing frame types gains an attacker nothing.
-/// Credit is refilled by time and by useful work. Work is measured in units that a client cannot multiply by
-/// splitting frames: responses, a handler's writes, and body bytes. The guard parses frame headers itself,
-/// because nghttp2 does not report the frames that it ignores.
+/// Every frame without body bytes costs one credit from a single allowance, so mixing frame types gains an
+/// attacker nothing. Credit is refilled by time and by useful work. Work is measured in units that a client
+/// cannot multiply by splitting frames: responses, a handler's writes, and body bytes. The guard parses frame
+/// headers itself, because nghttp2 does not report the frames that it ignores.
 ///
 /// Streams that are reset as soon as they open ("rapid reset") also draw on a second allowance, which bytes
 /// do not refill. One that was open for a while has been cancelled, as by a timeout, and counts as a

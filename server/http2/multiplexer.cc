@@ -303,7 +303,8 @@ void Multiplexer::queue(Stream& stream, Part part, bool is_last) {
   if (is_last) state.response = Response::kEnding;
   if (!has_output(state)) return;
   extend_deadline(stream, options_.write_timeout);
-  if (part.size() > kOneFrame && !std::exchange(state.is_interleaved, true)) codec_->interleave(stream);
+  const bool takes_turns = !is_last || part.size() > kOneFrame;
+  if (takes_turns && !std::exchange(state.is_interleaved, true)) codec_->interleave(stream);
   if (state.heads_unsent == 0) codec_->resume(stream);
 }
 

@@ -163,7 +163,7 @@ std::size_t Stream::receive_body(std::span<char> buffer) {
 
 void Stream::receive_more() {
   const TimePoint deadline = body_deadline_.begin_wait();
-  const bool may_be_silent = progress.stream_kind == StreamKind::kGrpc;
+  const bool may_be_silent = progress.is_between_messages;
   send_command(kRead, reader_);
   if (const WaitEnd end = await_answer(reader_, WaitKind::kRead, may_be_silent ? kNever : deadline);
       end != WaitEnd::kReady) {
@@ -173,7 +173,7 @@ void Stream::receive_more() {
     }();
     if (!was_fed) end == WaitEnd::kTimeout ? fail_body(kBodyTooSlow) : throw_callers_interruption();
   }
-  body_deadline_.end_wait(received_.size());
+  may_be_silent ? body_deadline_.restart() : body_deadline_.end_wait(received_.size());
 }
 
 // gRPC's messages are often small and many. If their writer goes on at once, they share frames and writes.

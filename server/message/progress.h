@@ -25,7 +25,7 @@ struct Progress {
     refusal.status = body_failure.status = 0;
     refusal_id.clear();
     outcome = Outcome::kAnswered;
-    has_begun = false;
+    has_begun = is_between_messages = false;
   }
 
   /// When the poller saw the request.
@@ -47,6 +47,8 @@ struct Progress {
   Outcome outcome = Outcome::kAnswered;
   /// Whether the exchange's context is this request's.
   bool has_begun = false;
+  /// The body is a stream of messages, and its reader waits for the next. So the client may be silent.
+  bool is_between_messages = false;
   /// Set under the exchange's gate, while the handler runs.
   bool has_crashed = false;
 };

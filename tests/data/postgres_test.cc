@@ -127,6 +127,16 @@ TEST(Postgres, AnErrorQuotesNoValueOrPassword) {
   });
 }
 
+TEST(Postgres, AnAnswerOfAnySizeArrives) {
+  on_fiber([] {
+    const Database db{postgres_url(), {.connections = 1}};
+    for (int rows = 1; rows < 30; ++rows)
+      EXPECT_EQ(
+          db.query<std::string>("select repeat('x', 3000) from generate_series(1, $1::int)", rows).size(),
+          rows);
+  });
+}
+
 TEST(Postgres, AStreamGivesEveryRowOrEndsEarly) {
   on_fiber([] {
     const Database db{postgres_url(), {.connections = 1}};

@@ -1,6 +1,7 @@
 #include <map>
 #include <string>
 
+#include <weft/net.h>
 #include <weft/redis.h>
 
 #include "tests/data/servers.h"
@@ -81,6 +82,17 @@ TEST(Redis, AWatchedKeyLosesNoUpdate) {
       for (int done = 0; done < 10;) done += cache.transaction(add_one) ? 1 : 0;
     });
     EXPECT_EQ(cache.command<int>("GET", "count"), 80);
+  });
+}
+
+TEST(Redis, OnlyABlockingCommandOutwaitsASilentServer) {
+  on_fiber([] {
+    const net::Listener silent = net::listen("127.0.0.1:0");
+    const Client cache{"redis://" + silent.address(), {.timeout = std::chrono::milliseconds{20}}};
+    EXPECT_THROW(cache.command("GET", "k"), redis::Error);
+    EXPECT_THROW(cache.transaction([](redis::Transaction& own) { own.command("WATCH", "k"); }), redis::Error);
+    EXPECT_THROW(with_timeout(std::chrono::milliseconds{200}, [&] { cache.command("BLPOP", "k", 0); }),
+                 Timeout);
   });
 }
 

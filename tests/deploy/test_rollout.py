@@ -1,12 +1,15 @@
-"""Two instances behind a real HAProxy are restarted in turn, under load."""
+"""Two instances are restarted in turn under load, behind a real HAProxy or a gRPC client that balances."""
 
 import csv
 import re
 import signal
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from harness import HOST, PATIENCE, WEFT, Server, wait_until
+import grpc
+from harness import BUILD, HOST, PATIENCE, WEFT, Server, wait_until
 from tools import DEPLOY, daemon, fetch, free_ports
 
 ROUNDS = 10
@@ -80,3 +83,44 @@ def test_no_request_fails(tmp_path):
     print(report)
     assert int(re.search(r"(\d+) requests in", report)[1]) > 0
     assert "Socket errors" not in report and "Non-2xx" not in report
+
+
+def test_no_grpc_call_fails():
+    """Nothing reads /readyz here, and there is no retry policy, so GOAWAY alone moves the calls."""
+    ports, done = free_ports(2), threading.Event()
+    options = {
+        "grpc.enable_http_proxy": 0,
+        "grpc.lb_policy_name": "round_robin",
+        "grpc.initial_reconnect_backoff_ms": 100,
+    }
+    target = "ipv4:" + ",".join(f"{HOST}:{port}" for port in ports)
+
+    with ExitStack() as stack:
+
+        def start(port: int) -> Server:
+            addresses = [f"--listen={HOST}:{port}", f"--admin-listen={HOST}:0"]
+            server = stack.enter_context(Server([BUILD / "examples/grpc_echo", *addresses]))
+            server.await_start()
+            return server
+
+        def call_until_done() -> None:
+            while not done.is_set():
+                assert say(b"\n\5hello", timeout=PATIENCE) == b"\n\5hello"
+
+        servers = {port: start(port) for port in ports}
+        say = stack.enter_context(grpc.insecure_channel(target, options.items())).unary_unary(
+            "/demo.Echo/Say"
+        )
+        threads = stack.enter_context(ThreadPoolExecutor(16))
+        stack.callback(done.set)
+        callers = [threads.submit(call_until_done) for _ in range(16)]
+
+        for port in ports * ROUNDS:
+            for server in servers.values():
+                server.await_metric("weft_grpc_calls_total", lambda calls: calls >= 200)
+            servers[port].signal()
+            assert servers[port].wait() == 0
+            servers[port] = start(port)
+
+    for caller in callers:
+        caller.result()

@@ -73,13 +73,18 @@ def test_postgres(postgres):
     passes("Postgres*", DATABASE_URL=postgres.url)
 
 
-def test_postgres_behind_pgbouncer(postgres):
+def test_postgres_behind_pgbouncer(postgres, pair):
+    """With its large buffer, it also sends longer TLS records than PostgreSQL does."""
     port, directory = free_port(), postgres.directory
+    for name, source in (("bouncer.crt", pair.cert), ("bouncer.key", pair.key)):
+        (directory / name).write_bytes(source.read_bytes())
     (directory / "users").write_text('"test" ""\n')
     (directory / "pgbouncer.ini").write_text(
         f"[databases]\npostgres = host={directory}\n[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port}\n"
         "unix_socket_dir =\nauth_type = trust\nauth_file = users\n"
-        "pool_mode = transaction\ndefault_pool_size = 3\n"
+        "pool_mode = transaction\ndefault_pool_size = 3\npkt_buf = 65536\n"
+        "client_tls_sslmode = require\n"
+        "client_tls_cert_file = bouncer.crt\nclient_tls_key_file = bouncer.key\n"
     )
     with serving(["pgbouncer", "-q", "pgbouncer.ini"], port, cwd=directory, **postgres.owner):
         passes("Postgres.*", DATABASE_URL=f"postgresql://test@{HOST}:{port}/postgres")
@@ -106,7 +111,8 @@ def test_tls_to_both_needs_a_trusted_certificate(bank, tmp_path):
         passes("*.EachReply*:Redis.Replies*:Postgres.AStream*", **urls, **trust)
         wary = bank(**urls)
         assert [wary.get(target).status for target in ("/slow/0", "/cached")] == [500, 500]
-        assert len(wary.lines("certificate")) >= 2
+        wary.await_line("PostgreSQL.*certificate")
+        wary.await_line("Redis.*certificate")
 
 
 def test_a_hang_up_cancels_the_query_and_a_slow_request_names_it(bank, postgres):

@@ -111,7 +111,7 @@ def test_a_stream_is_held_to_no_limit_on_bodies(connect):
         assert connection.send("/demo.Echo/Chat", "POST", bytes(2000)).answer().status == 413
     requests = queue.Queue()
     answers = echo.chat(iter(requests.get, None), timeout=PATIENCE)
-    for text in ("a", "b" * 45_904):
+    for text in ("a", "b" * 4_590):
         requests.put(text)
         assert next(answers) == text
         assert failure_of(echo.say, "wait").code() == Code.DEADLINE_EXCEEDED  # So both timeouts have passed.

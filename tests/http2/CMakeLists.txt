@@ -2,7 +2,8 @@ add_library(weft_http2_client STATIC client.cc)
 weft_configure(weft_http2_client)
 target_link_libraries(weft_http2_client PUBLIC weft::runtime weft_nghttp2)
 
-weft_test(http2_test connection_test.cc session_memory_test.cc stream_test.cc LIBRARIES weft::http weft_http2_client Boost::context)
+weft_test(http2_test connection_test.cc grpc_test.cc session_memory_test.cc stream_test.cc
+          LIBRARIES weft::grpc weft_http2_client Boost::context)
 
 # Runs the configure check on headers that declare only the given functions, and expects a message.
 function(weft_nghttp2_check_test name version expected)

@@ -365,6 +365,20 @@ TEST(Http2Connection, AnUploadInTinyFramesIsNoFlood) {
   EXPECT_EQ(client.receive(id).body.size(), 10'000);
 }
 
+TEST(Http2Connection, TinyFramesThatCrossTheEndOfTheirStreamAreNoFlood) {
+  TestServer server{common_routes()};
+  Http2Client client{server.server().address()};
+  const Id answered = client.start("POST", "/missing", {}, kWithBody);
+  ASSERT_EQ(client.receive(answered).status, 404);
+  const Id reset = client.start("POST", "/missing", {}, kWithBody);
+  std::string frames;
+  for (int i = 0; i < 5000; ++i) frames += Http2Client::frame(NGHTTP2_DATA, 0, answered, "x");
+  client.stream().write(frames);
+  ASSERT_EQ(client.await_close(reset).reset, NGHTTP2_NO_ERROR);
+  client.stream().write(frames);
+  EXPECT_EQ(client.get("/").status, 200);
+}
+
 TEST(Http2Connection, ADownloadThroughASmallWindowIsNoFlood) {
   TestServer server{common_routes()};
   Http2Client client{server.server().address(), {.window = 256}};

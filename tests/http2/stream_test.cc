@@ -233,6 +233,21 @@ TEST(Http2FlowControl, ALargeResponseTakesTurnsWithASmallOne) {
   EXPECT_EQ(client.receive(large).body.size(), kLarge);
 }
 
+TEST(Http2FlowControl, EndlessResponsesInSmallPartsTakeTurnsWithALaterOne) {
+  TestServer server{common_routes().get("/parts", [](Request&, Response& response) {
+    for (const std::string part(16'000, 'x');; response.flush()) response.write(part);
+  })};
+  Http2Client client{server.server().address(), {.window = NGHTTP2_MAX_WINDOW_SIZE}};
+  const auto first = client.start("GET", "/parts");
+  for (int i = 0; i < 30; ++i) client.start("GET", "/parts");
+  await_in_flight(server, 31);
+  const auto small = client.start("GET", "/");
+  client.receive_head(small);
+  std::ignore = client.receive_part(first);
+  for (std::size_t got = 0; !client.peek(small).is_complete; got += client.receive_part(first)->size())
+    ASSERT_LT(got, 4 << 20);
+}
+
 TEST(Http2FlowControl, AWindowThatStaysShutOrDripsResetsItsStream) {
   TestServer server{common_routes(), {.write_timeout = 100ms}};
   Http2Client client{server.server().address(), {.window = 1}};
