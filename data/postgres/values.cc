@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include <weft/detail/struct_json.h>
+
 #include "runtime/ext/reflect.h"
 #include "server/message/syntax.h"
 
@@ -14,6 +16,9 @@ namespace weft::detail::pg {
 namespace {
 
 using TypeKind = Type::Kind;
+
+constexpr Oid kJson = 114;
+constexpr Oid kJsonb = 3802;
 
 [[noreturn]] void throw_misfit(const char* sqlstate, const std::string& message) {
   throw postgres::Error{postgres::Error::Kind::kStatement, sqlstate, message};
@@ -24,6 +29,11 @@ const Type* unwrap(const Type* type, const void*& value) {
   for (; type && type->kind == TypeKind::kOptional; type = value ? &type->element() : nullptr)
     value = content_of(*type, value);
   return type;
+}
+
+bool has_members(const Type& type) noexcept {
+  if (type.kind == TypeKind::kOptional || type.kind == TypeKind::kList) return has_members(type.element());
+  return !type.is_scalar();
 }
 
 // The format is that of PostgreSQL's manual, section 8.15.6.
@@ -112,6 +122,20 @@ class CellReader {
   const bool is_bytea_;
 };
 
+/// False if the column is not JSON, or if its field takes the JSON as text.
+bool read_json_cell(const PGresult& result, int column, std::string_view text, const Type& type,
+                    void* value) try {
+  const Oid oid = PQftype(&result, column);
+  if ((oid != kJson && oid != kJsonb) ||
+      (type.kind == TypeKind::kOptional ? type.element() : type).is_scalar())
+    return false;
+  read_own_json(text, type, value);
+  return true;
+} catch (const std::invalid_argument& error) {
+  throw_misfit("22000", fmt::format("the column '{}' has JSON that does not fit its field: {}",
+                                    PQfname(&result, column), error.what()));
+}
+
 // The value is left out of the message, which may be logged.
 void read_cell(const PGresult& result, int row, int column, const Type& type, void* value) {
   const bool is_null = PQgetisnull(&result, row, column) != 0;
@@ -119,6 +143,7 @@ void read_cell(const PGresult& result, int row, int column, const Type& type, vo
       is_null ? std::string_view{}
               : std::string_view{PQgetvalue(&result, row, column),
                                  static_cast<std::size_t>(PQgetlength(&result, row, column))};
+  if (!is_null && read_json_cell(result, column, text, type, value)) return;
   if (CellReader{PQftype(&result, column)}.read(type, text, value)) return;
   const char* name = PQfname(&result, column);
   if (is_null)
@@ -144,9 +169,12 @@ Parameters::Parameters(std::span<const Value> values, std::span<const Oid> types
     const bool is_bytea = is_expected_bytea || (type && type->kind == TypeKind::kBytes);
     has_usual_types &= is_bytea == is_expected_bytea;
     const std::size_t start = bytes.size();
-    if (type)
+    if (type && has_members(*type)) {
+      bytes += json_of(*type, value);
+    } else if (type) {
       type->kind == TypeKind::kList ? append_array(*type, value, types[slots.size()] == kByteaArray, bytes)
                                     : append_scalar(*type, value, bytes);
+    }
     if (bytes.size() > INT_MAX / 2) throw_misfit("54000", "a statement's parameters may have up to 1 GB");
     // libpq would cut the text short.
     if (!is_bytea && bytes.find('\0', start) != std::string::npos)

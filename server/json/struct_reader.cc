@@ -274,6 +274,12 @@ void parse_json(std::string_view text, const Type& type, void* value, std::size_
   }
 }
 
+void read_own_json(std::string_view text, const Type& type, void* value) try {
+  parse_json(text, type, value, kMaxJsonDepth);
+} catch (const http::Error& error) {
+  throw std::invalid_argument(error.what());
+}
+
 void read_json_body(http::Request& request, const Type& type, void* value, std::size_t max_depth) {
   parse_json(json_text_of(request), type, value, max_depth);
 }

@@ -24,14 +24,15 @@ enum class RefusalCause : std::uint8_t {
   kStreamLimit,
   kFlood,
   kThreads,
+  kPool,
 };
 
 /// In the same order, for metrics.
-inline constexpr auto kRefusalCauseNames =
-    std::to_array<const char*>({"malformed", "header_size", "body_size", "message_size", "slow_header",
-                                "slow_body", "slow_reader", "slow_subscriber", "queue_time", "memory",
-                                "connection_limit", "descriptors", "stream_limit", "flood", "threads"});
-static_assert(kRefusalCauseNames.size() == static_cast<std::size_t>(RefusalCause::kThreads) + 1);
+inline constexpr auto kRefusalCauseNames = std::to_array<const char*>(
+    {"malformed", "header_size", "body_size", "message_size", "slow_header", "slow_body", "slow_reader",
+     "slow_subscriber", "queue_time", "memory", "connection_limit", "descriptors", "stream_limit", "flood",
+     "threads", "pool"});
+static_assert(kRefusalCauseNames.size() == static_cast<std::size_t>(RefusalCause::kPool) + 1);
 
 /// How often a server has refused, by cause. Thread-safe.
 class RefusalCounts {

@@ -21,6 +21,9 @@ constexpr Refusal kOverloaded{503, "The server has more requests than it can ser
                               RefusalCause::kQueueTime};
 constexpr Refusal kOutOfThreads{503, "Requests like this one already hold all the threads that they may.",
                                 RefusalCause::kThreads};
+constexpr Refusal kPoolIsBusy{
+    503, "This request waited too long for a database connection or another pooled resource.",
+    RefusalCause::kPool};
 
 TimePoint deadline_of(const Exchange& exchange) noexcept {
   const std::optional<Duration>& own = exchange.route->options.timeout;
@@ -68,11 +71,13 @@ Outcome fail_unexpectedly(Exchange& exchange) {
   return fail(exchange, kHandlerFailed.status, kHandlerFailed.message);
 }
 
-Outcome answer_overload(Exchange& exchange) {
+// `otherwise` is for when the scheduler has given no reason.
+Outcome answer_overload(Exchange& exchange, const Refusal& otherwise = kOverloaded) {
   const Job::Refusal reason = exchange.context.refusal();
-  const Refusal refusal = reason >= Job::Refusal::kThreads  ? kOutOfThreads
-                          : reason == Job::Refusal::kMemory ? kOutOfMemory
-                                                            : kOverloaded;
+  const Refusal refusal = reason >= Job::Refusal::kThreads     ? kOutOfThreads
+                          : reason == Job::Refusal::kMemory    ? kOutOfMemory
+                          : reason == Job::Refusal::kQueueTime ? kOverloaded
+                                                               : otherwise;
   exchange.environment.refusals.count(refusal.cause);
   return fail(exchange, refusal.status, refusal.message, true);
 }
@@ -144,7 +149,7 @@ Outcome run_handler(Exchange& exchange, bool is_traced) noexcept try {
   } catch (const TimedOut&) {
     return fail(exchange, kTimedOut.status, kTimedOut.message);
   } catch (const Overloaded&) {
-    return answer_overload(exchange);
+    return answer_overload(exchange, kPoolIsBusy);
   } catch (const Cancelled& cancelled) {
     return answer_cancellation(exchange, cancelled.cause());
   } catch (...) {

@@ -13,6 +13,21 @@ namespace weft::data_test {
 
 enum class Mood : std::uint8_t { kCalm, kCross };
 
+struct Item {
+  bool operator==(const Item&) const = default;
+
+  std::string name;
+  int count;
+};
+
+struct Basket {
+  bool operator==(const Basket&) const = default;
+
+  std::vector<Item> items;
+  std::optional<Item> gift;
+  std::vector<int> sizes;
+};
+
 struct EveryType {
   bool flag;
   std::int16_t small;
@@ -100,6 +115,21 @@ TEST(Postgres, ANulIsKeptInBytesAndRefusedInText) {
     const std::vector<std::string> escapes{with_nul, R"(\x41)", R"(\\)"};
     EXPECT_EQ(db.query<std::string>("select unnest($1::bytea[])", escapes), escapes);
     EXPECT_THROW(db.query_one<std::string>("select $1::text", with_nul), postgres::Error);
+  });
+}
+
+TEST(Postgres, NestedStructsTravelAsJson) {
+  on_fiber([] {
+    const postgres::Database db{postgres_url()};
+    const Basket basket{{{"a\"é", 1}, {"{b}", 2}}, Item{"c", 3}, {4, 5}};
+    EXPECT_TRUE(db.query_one<Basket>("select json_agg(each) items, $2::jsonb gift, to_json($3::int[]) sizes "
+                                     "from jsonb_to_recordset($1) each(name text, count int)",
+                                     basket.items, basket.gift, basket.sizes) == basket);
+    EXPECT_TRUE(db.query_one<Basket>("select '[]'::json items, 'null'::json gift, '{}'::int[] sizes") ==
+                Basket{});
+    const auto misfit =
+        error_of<postgres::Error>([&] { db.query<std::vector<Item>>("select '[{}]'::json items"); });
+    EXPECT_THAT(misfit.what(), ::testing::AllOf(HasSubstr("'items'"), HasSubstr("[0].name")));
   });
 }
 

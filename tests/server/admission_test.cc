@@ -8,6 +8,7 @@
 
 #include <gmock/gmock.h>
 
+#include <weft/pool.h>
 #include <weft/tenant.h>
 
 #include "runtime/ext/diagnostics.h"
@@ -225,6 +226,18 @@ TEST_P(Admission, ANoisyTenantIsRefusedWhileAQuietOneIsServed) {
   EXPECT_EQ(site->refusals(RefusalCause::kQueueTime), 1U);
   EXPECT_EQ(client->get("/?tenant=quiet").status, 200) << "a refusal must leave the connection open";
   stop = true;
+}
+
+TEST_P(Admission, AWaitForAPoolIsNotBlamedOnTheCpu) {
+  const Pool<int> pool{[] { return std::make_unique<int>(); }, {.size = 1, .max_wait = 1ms}};
+  custom = [&](Request&) {
+    const auto held = pool.acquire();
+    static_cast<void>(pool.acquire());
+  };
+  start();
+  EXPECT_EQ(site->visit()->get("/?custom").status, 503);
+  EXPECT_EQ(site->refusals(RefusalCause::kPool), 1U);
+  EXPECT_EQ(site->refusals(RefusalCause::kQueueTime), 0U);
 }
 
 TEST_P(Admission, ACostlyMethodDoesNotHoldUpAnotherOnItsPath) {

@@ -76,6 +76,12 @@ std::string post(const std::string& body, const char* url = "/items") {
       {.method = "POST", .url = url, .headers = {{"Content-Type", "application/json"}}, .body = body});
 }
 
+TEST(TypedJson, GoesToTextAndBackWithoutARequest) {
+  EXPECT_EQ(format_json(parse_json<std::vector<Key>>(R"([{"id": 7}])")), R"([{"id":7}])");
+  EXPECT_THAT([] { parse_json<std::vector<Key>>("[{}]"); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("[0].id")));
+}
+
 TEST(TypedRoutes, ABodyMakesTheRoundTrip) {
   const std::string whole =
       R"({"count":2,"price":0.1,"size":"kLarge","dueAt":"2024-05-17T09:30:00Z","photo":"AAE=","parts":{"é\n":[]}})";

@@ -14,6 +14,7 @@
 //   an enum class                   an enum or a text, by the enumerator's name
 //   std::optional, std::nullopt     NULL
 //   std::vector, std::set           an array
+//   a struct, a map, lists of them  json or jsonb, as a typed route has them. Any list reads a JSON array
 #pragma once
 
 #include <array>

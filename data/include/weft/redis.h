@@ -5,7 +5,8 @@
 //   auto greeting = cache.command<std::optional<std::string>>("GET", "greeting");
 //
 // An argument is a string, bytes, a number, a time or an enum class. A vector or a set is one argument for
-// each element, and a map or a struct two for each member, as HSET takes them.
+// each element, and a map or a struct two for each member, as HSET takes them. To store a
+// struct as one value, use http::format_json.
 //
 // A reply becomes a Reply, or one of those types. Nil needs a std::optional. A map or a struct reads pairs,
 // as HGETALL gives them.

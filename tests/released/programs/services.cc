@@ -4,6 +4,7 @@
 #include <ctime>
 #include <google/protobuf/wrappers.pb.h>
 #include <jwt.h>
+#include <strings.h>
 #include <weft/app.h>
 #include <weft/grpc.h>
 #include <weft/http.h>
@@ -87,22 +88,34 @@ void add_routes(http::Router& routes) {
 namespace service_4 {
 namespace http = weft::http;
 
-std::string user_of(http::Request& request, const std::string& secret) {
-  const std::string header{request.header("Authorization").value_or("")};
-  const auto* key = reinterpret_cast<const unsigned char*>(secret.data());
-  jwt_t* token = nullptr;
-  if (header.starts_with("Bearer ")) jwt_decode(&token, header.c_str() + 7, key, static_cast<int>(secret.size()));
-  const std::unique_ptr<jwt_t, decltype(&jwt_free)> owner{token, jwt_free};
-  if (!token || jwt_get_alg(token) != JWT_ALG_HS256 || jwt_get_grant_int(token, "exp") <= std::time(nullptr) ||
-      !jwt_get_grant(token, "sub"))
-    throw http::Error{401, "The token is missing, forged or expired."};
-  return jwt_get_grant(token, "sub");
+struct User {
+  std::string name;
+};
+
+const std::string& current_user() { return weft::Context::current().value<User>()->name; }
+
+http::Middleware require_jwt(const std::string& secret) {
+  if (secret.size() < 32) throw std::invalid_argument("the secret must have 32 bytes or more");
+  return [secret](http::Request& request, http::Response& response, const http::Handler& next) {
+    const std::string header{request.header("Authorization").value_or("")};
+    jwt_t* token = nullptr;
+    if (strncasecmp(header.c_str(), "Bearer ", 7) == 0)
+      jwt_decode(&token, &header[7], reinterpret_cast<const unsigned char*>(secret.data()), static_cast<int>(secret.size()));
+    const std::unique_ptr<jwt_t, decltype(&jwt_free)> owner{token, jwt_free};
+    const char* name = token && jwt_get_alg(token) == JWT_ALG_HS256 ? jwt_get_grant(token, "sub") : nullptr;
+    const std::time_t now = std::time(nullptr);
+    if (!name || !*name || jwt_get_grant_int(token, "exp") <= now || jwt_get_grant_int(token, "nbf") > now) {
+      response.header("WWW-Authenticate", "Bearer");
+      throw http::Error{401, "The token is missing, forged or out of date."};
+    }
+    const weft::ContextValue<User> user{{name}};
+    next(request, response);
+  };
 }
 
 void limit_each_user(http::Router& routes, const std::string& secret) {
-  if (secret.size() < 32) throw std::invalid_argument("the secret must have 32 bytes or more");
-  const auto user = [secret](http::Request& request) { return user_of(request, secret); };
-  routes.use(http::rate_limit({.per_second = 10, .burst = 20, .key = user}));
+  routes.use(require_jwt(secret));
+  routes.use(http::rate_limit({.per_second = 10, .burst = 20, .key = [](http::Request&) { return current_user(); }}));
 }
 }
 

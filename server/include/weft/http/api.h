@@ -116,6 +116,20 @@ using Headers = detail::TypedInput<detail::InputSource::kHeaders, T>;
 template <class T>
 using Body = detail::TypedInput<detail::InputSource::kBody, T>;
 
+/// The JSON that a typed route would send, as for a cache.
+template <class T>
+std::string format_json(const T& value) {
+  return detail::json_of(detail::type_of<T>(), &value);
+}
+
+/// The reverse. Throws std::invalid_argument, which names the field that does not fit.
+template <class T>
+T parse_json(std::string_view text) {
+  T value{};
+  detail::read_own_json(text, detail::type_of<T>(), &value);
+  return value;
+}
+
 struct ApiOptions {
   std::string title = "API";
   std::string version = "1";
