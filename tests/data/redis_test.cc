@@ -87,12 +87,12 @@ TEST(Redis, AWatchedKeyLosesNoUpdate) {
 
 TEST(Redis, OnlyABlockingCommandOutwaitsASilentServer) {
   on_fiber([] {
-    const net::Listener silent = net::listen("127.0.0.1:0");
+    const net::Listener silent{"127.0.0.1:0"};
     const Client cache{"redis://" + silent.address(), {.timeout = std::chrono::milliseconds{20}}};
     EXPECT_THROW(cache.command("GET", "k"), redis::Error);
     EXPECT_THROW(cache.transaction([](redis::Transaction& own) { own.command("WATCH", "k"); }), redis::Error);
     EXPECT_THROW(with_timeout(std::chrono::milliseconds{200}, [&] { cache.command("BLPOP", "k", 0); }),
-                 Timeout);
+                 TimedOut);
   });
 }
 

@@ -326,7 +326,8 @@ class Http2Flood : public ::testing::TestWithParam<Flood> {};
 TEST_P(Http2Flood, EndsThatConnectionOnly) {
   if (std::string_view{GetParam().name} == "MalformedRequests" && malformed_request_ends_connection())
     GTEST_SKIP() << "this nghttp2 ends the connection at the first of them";
-  TestServer server{common_routes()};
+  TestServer server{
+      common_routes().post("/wait", [](Request&, Response&) { sleep_for(1h); }, {.cancel_on_hang_up = true})};
   Http2Client bystander{server.server().address()};
   ASSERT_EQ(bystander.get("/").status, 200);
 

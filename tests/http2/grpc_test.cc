@@ -24,7 +24,7 @@ TEST(GrpcStream, AReceiveThatTimesOutInsideAMessageLosesNothing) {
   grpc::Service{routes, "test.Echo"}.stream<Text, Text>("Chat", [&](TextStream& stream) {
     for (;; ++timeouts) try {
         return stream.send(with_timeout(1ms, [&] { return stream.receive(); }).value_or(Text{}));
-      } catch (const Timeout&) {
+      } catch (const TimedOut&) {
         continue;
       }
   });
