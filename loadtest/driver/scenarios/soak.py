@@ -35,7 +35,7 @@ _WARM_UP_SHARE = 0.1
 _REPORT_SECONDS = 60
 _REST_SECONDS = 45  # Longer than spare threads and idle upstream connections are kept.
 _SPARE_MIB = 2
-_POOLED = 17  # The bank's 16 to PostgreSQL, and one to Redis.
+_POOLED = 33  # Two for each of the bank's 16 connections to PostgreSQL, and one for Redis.
 _SPARE_THREADS = 2  # The main runtime and the admin listener's each keep one, once they have needed it.
 
 _RESIDENT = Column("resident_mib", "Resident, MiB", 1)
@@ -53,7 +53,7 @@ class _Subject:
     server: Instance
     door: Door
     visits: Mapping[Visit, int]
-    pooled: int = 0  # How many connections to databases it may keep.
+    pooled: int = 0  # How many descriptors it may keep for databases.
 
 
 class _Soak:
@@ -209,7 +209,7 @@ def _limits(subject: _Subject, start: _Holdings, warm_mib: float) -> _Holdings:
         _RESIDENT: warm_mib + _SPARE_MIB,
         _DESCRIPTORS: start[_DESCRIPTORS] + subject.pooled,
         _THREADS: start[_THREADS] + _SPARE_THREADS,
-        _FIBERS: start[_FIBERS] + subject.pooled,
+        _FIBERS: start[_FIBERS],
     }
 
 
