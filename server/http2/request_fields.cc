@@ -69,7 +69,13 @@ Refusal RequestFields::finish(RequestHead& head, bool has_body) {
 }
 
 Refusal RequestFields::check_headers(RequestHead& head, bool has_body) const noexcept {
-  if (!is_authority(head.host)) return {400, "The authority is not a host and port."};
+  if (!is_authority(head.host)) {
+    if (!head.header("content-type").value_or("").starts_with("application/grpc"))
+      return {400, "The authority is not a host and port."};
+    // gRPC clients send their target there, which may be a list of addresses. Such a call has no host.
+    std::erase_if(head.headers, [](const http::Header& each) { return each.name == "host"; });
+    head.host = {};
+  }
   head.content_length = has_body ? std::nullopt : std::optional<std::uint64_t>{0};
   for (const auto& [name, value] : head.headers) {
     if (name == "content-length") {

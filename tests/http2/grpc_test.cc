@@ -1,4 +1,4 @@
-// gRPC messages that arrive in pieces, which no ordinary client lets a test arrange.
+// gRPC where a test must choose the frames. tests/e2e/test_grpc.py has a real client.
 #include <google/protobuf/wrappers.pb.h>
 
 #include <weft/grpc.h>
@@ -16,6 +16,20 @@ constexpr std::string_view kHello = "\0\0\0\0\7\n\5hello"sv;
 
 Http2Client::Id start_call(Http2Client& client, std::string_view path) {
   return client.start("POST", path, {{"content-type", "application/grpc"}}, kWithBody);
+}
+
+TEST(GrpcCall, MayNameAListOfAddressesAsItsAuthority) {
+  Router routes;
+  grpc::Service{routes, "test.Echo"}.unary<Text, Text>("Say", [](const Text& text, grpc::Call& call) {
+    EXPECT_EQ(call.metadata("host"), std::nullopt);
+    return text;
+  });
+  TestServer server{routes};
+  Http2Client client{server.server().address()};
+  Http2Client::Fields fields{{":authority", "127.0.0.1:1,127.0.0.1:2"}};
+  EXPECT_EQ(client.post("/test.Echo/Say", kHello, fields).status, 400);
+  fields.emplace_back("content-type", "application/grpc");
+  EXPECT_EQ(client.post("/test.Echo/Say", kHello, fields).body, kHello);
 }
 
 TEST(GrpcStream, AReceiveThatTimesOutInsideAMessageLosesNothing) {
