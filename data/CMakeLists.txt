@@ -20,6 +20,6 @@ if(TARGET weft_pq)
 endif()
 
 if(TARGET weft_hiredis)
-  weft_library(redis redis/client.cc redis/commands.cc redis/connection.cc redis/shared_connection.cc)
+  weft_library(redis redis/cache.cc redis/client.cc redis/commands.cc redis/connection.cc redis/shared_connection.cc)
   target_link_libraries(weft_redis PUBLIC weft::data PRIVATE weft_hiredis Boost::context fmt::fmt OpenSSL::SSL)
 endif()

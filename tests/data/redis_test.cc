@@ -85,6 +85,24 @@ TEST(Redis, AWatchedKeyLosesNoUpdate) {
   });
 }
 
+TEST(Redis, ACacheLoadsWhatItLacksAndDoesWithoutItsServer) {
+  on_fiber([] {
+    int loads = 0;
+    const auto visits = [&](const Client& cache) {
+      return cache.cached("profile", std::chrono::hours{1}, [&] { return Profile{"Ada", ++loads}; }).visits;
+    };
+    const Client cache{redis_url()};
+    cache.command("SET", "profile", R"({"name":"of an older release"})");
+    EXPECT_EQ(visits(cache), 1);
+    EXPECT_EQ(visits(cache), 1);
+    EXPECT_GT(cache.command<int>("TTL", "profile"), 0);
+    EXPECT_EQ(visits(Client{"unix:/nonexistent"}), 2);
+    EXPECT_EQ(cache.cached("absent", std::chrono::hours{1}, [] { return std::optional<int>{}; }),
+              std::nullopt);
+    EXPECT_EQ(cache.command<int>("EXISTS", "absent"), 0);
+  });
+}
+
 TEST(Redis, OnlyABlockingCommandOutwaitsASilentServer) {
   on_fiber([] {
     const net::Listener silent{"127.0.0.1:0"};

@@ -76,7 +76,7 @@ std::string post(const std::string& body, const char* url = "/items") {
       {.method = "POST", .url = url, .headers = {{"Content-Type", "application/json"}}, .body = body});
 }
 
-TEST(TypedJson, GoesToTextAndBackWithoutARequest) {
+TEST(JsonText, MakesTheRoundTripWithoutARequest) {
   EXPECT_EQ(format_json(parse_json<std::vector<Key>>(R"([{"id": 7}])")), R"([{"id":7}])");
   EXPECT_THAT([] { parse_json<std::vector<Key>>("[{}]"); },
               ThrowsMessage<std::invalid_argument>(HasSubstr("[0].id")));

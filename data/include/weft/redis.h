@@ -14,6 +14,7 @@
 
 #include <array>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -211,9 +212,23 @@ class Client : public Commands {
       const std::function<void(Transaction&)>& fn,
       std::source_location where = std::source_location::current()) const;
 
+  /// Returns the value at `key`, or else `load()`, which it keeps there as JSON for `lifetime`. An empty
+  /// std::optional is not kept. If Redis fails, or has what does not fit the type, it calls `load` too.
+  template <std::invocable Load>
+  auto cached(std::string_view key, Duration lifetime, Load load,
+              std::source_location where = std::source_location::current()) const {
+    decltype(load()) value{};
+    read_through(key, lifetime, detail::type_of<decltype(value)>(), &value, [&] { value = load(); }, where);
+    return value;
+  }
+
   /// These wait until the server has confirmed. A pattern is such as "news.*".
   [[nodiscard]] Subscription subscribe(const std::vector<std::string>& channels) const;
   [[nodiscard]] Subscription subscribe_to_patterns(const std::vector<std::string>& patterns) const;
+
+ private:
+  void read_through(std::string_view key, Duration lifetime, const detail::Type& type, void* value,
+                    const std::function<void()>& load, std::source_location where) const;
 };
 
 }  // namespace weft::redis
