@@ -267,7 +267,7 @@ def test_the_servers_own_errors_pass_on_error_and_cors(start, authority, pair, p
         assert "content-type: application/problem+json" in head.lower()
         problem = json.loads(body)
         assert problem["status"] == status
-        assert f"status={status}" in server.await_line(problem["request_id"])
+        assert f"status={status}" in server.await_line(f"msg=request .*{problem['request_id']}")
 
 
 def test_a_programs_setting_cannot_take_the_name_of_one_of_wefts():

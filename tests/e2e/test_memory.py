@@ -75,7 +75,7 @@ def test_a_handler_that_allocates_for_ever_gets_503_and_the_others_finish(pod, s
     others = server.start_requests(10, "/hold/new?kib=64&ms=1000")
     assert server.connect().send(f"/endless/{target}", method).answer().status == 503
     assert [other.answer().status for other in others] == [200] * 10
-    assert int(re.search(r"bytes=(\d+)", server.await_line(r"route=\S*/endless"))[1]) > 50 * MIB
+    assert int(re.search(r"bytes=(\d+)", server.await_line(r"/endless\S* bytes="))[1]) > 50 * MIB
     assert server.get("/hold/new?kib=32768").status == 200
 
 
