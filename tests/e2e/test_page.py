@@ -374,6 +374,11 @@ def test_the_badge_names_saturation_pacing_and_orphans(start, visit):
 def test_one_routes_slow_requests_do_not_hide_another_routes(demo, visit):
     for client in [demo.connect().send("/demo/sleep?ms=300") for _ in range(10)]:
         client.answer()
+    # A request is recorded a moment after its answer.
+    listing = "/debug/requests?format=json&limit=10"
+    wait_until(
+        lambda: [each["status"] for each in demo.admin(listing).json()["requests"]] == [200] * 10, "all"
+    )
     demo.get("/json")
     page = visit(demo)
 
