@@ -3,6 +3,7 @@
 #include <link.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -91,6 +92,7 @@ const std::optional<Jemalloc>& jemalloc() noexcept {
   return found;
 }
 
+std::atomic<int> purges_under_way{0};
 std::atomic<Backtrace> plain_backtrace{nullptr};
 std::atomic<void* (*)() noexcept> sample_tag{nullptr};
 
@@ -122,15 +124,27 @@ Bytes take_peak() noexcept {
 }
 
 // 4096 is MALLCTL_ARENAS_ALL.
-bool purge() noexcept {
-  static std::atomic<int> under_way{0};
-  const bool was_first = under_way++ == 0;
+void purge() noexcept {
+  ++purges_under_way;
   is_jemalloc() ? mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0) : malloc_trim(0);
-  return --under_way == 0 && was_first;
+  --purges_under_way;
 }
 
 void decay() noexcept {
+  ++purges_under_way;
   if (is_jemalloc()) mallctl("arena.4096.decay", nullptr, nullptr, nullptr, 0);
+  --purges_under_way;
+}
+
+bool is_purging() noexcept { return purges_under_way > 0; }
+
+Bytes unused() noexcept {
+  std::uint64_t epoch = 1;
+  std::size_t pages = 0;
+  if (!is_jemalloc()) return 0;
+  mallctl("epoch", nullptr, nullptr, &epoch, sizeof(epoch));  // It brings the statistics up to date.
+  read_control("stats.arenas.4096.pdirty", pages);
+  return static_cast<Bytes>(pages) * getpagesize();
 }
 
 bool contains(std::uintptr_t address) noexcept {

@@ -36,12 +36,16 @@ inline constexpr Bytes kPeakGrain = 64 * kKiB;
 /// How far this thread's net() has risen, at most, since the last call. It takes no lock.
 Bytes take_peak() noexcept;
 
-// These two take the allocator's main locks.
-/// Gives all unused pages back to the kernel.
-/// False if another thread was doing so too. jemalloc does not wait for that one, so some may be left.
-bool purge() noexcept;
+// These three take the allocator's main locks.
+/// Gives all unused pages back to the kernel. It skips an arena in which another thread is giving some back,
+/// as any call of malloc or free may.
+void purge() noexcept;
 /// Gives back those that have been unused for a while.
 void decay() noexcept;
+/// The unused pages that no thread has begun to give back.
+Bytes unused() noexcept;
+/// Whether a call of purge() or decay() is under way.
+bool is_purging() noexcept;
 
 /// Whether this instruction is the allocator's, whose thread may therefore hold its locks. For signal
 /// handlers.

@@ -77,10 +77,14 @@ bool find_room(MemoryPressure& memory, Bytes size) noexcept {
   const auto fits_in = [&](Bytes headroom) { return size <= headroom - memory.unfilled - memory.margin(); };
   for (const TimePoint end = now() + policy::kTrial; !fits_in(memory.sure_headroom());
        std::this_thread::sleep_for(kSlice)) {
-    const bool is_purged = allocator::purge();
+    allocator::purge();
+    // A page is unused, then being purged, and then gone. Looking in that order misses none.
+    const Bytes unused = allocator::unused();
+    const bool is_purging = allocator::is_purging();
     memory.measure();
     if (fits_in(memory.headroom())) return true;
-    if ((is_purged && memory.unfilled == 0) || now() >= end) return false;
+    const bool may_fit_soon = is_purging || memory.unfilled > 0 || fits_in(memory.headroom() + unused);
+    if (!may_fit_soon || now() >= end) return false;
   }
   return true;
 }
