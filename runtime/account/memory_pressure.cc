@@ -90,11 +90,16 @@ void MemoryPressure::read_gauge() noexcept {
     for_each_thread([](ThreadHeap& thread) { thread.take_unreported(); });
   }
   churn_.store(0, kRelaxed);
+  const std::uint64_t reading = ++readings_begun_;
   const cgroup::MemoryGauge& gauge = cgroup::MemoryGauge::of_process();
   const Bytes headroom = ceiling_ == kPlenty ? kPlenty : ceiling_ - static_cast<Bytes>(gauge.used());
   const Bytes allowed =
       max_resident_ == kPlenty ? kPlenty : max_resident_ - static_cast<Bytes>(gauge.resident());
   const Bytes free = std::min(headroom - margin(), allowed);
+  const Critical critical{lock_};
+  // This thread may have been preempted since it read, for long enough to fill or free most of the memory.
+  if (reading < latest_reading_) return;
+  latest_reading_ = reading;
   used_.store(limit_ - (limit_ == ceiling_ ? headroom : allowed), kRelaxed);
   headroom_.store(headroom, kRelaxed);
   free_for_jobs_.fetch_add(free - free_.exchange(free, kRelaxed), kRelaxed);

@@ -110,7 +110,9 @@ class MemoryPressure {
   std::atomic<Bytes> used_{0};
   std::atomic<Bytes> ceiling_{kPlenty};
   std::atomic<Bytes> max_resident_{kPlenty};
+  std::atomic<std::uint64_t> readings_begun_{0};
   Lock lock_;
+  std::uint64_t latest_reading_ = 0;
   List<Limit> limits_;
   List<ThreadHeap> threads_;
 };
