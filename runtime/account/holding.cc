@@ -37,8 +37,10 @@ Bytes Holding::note_wait() noexcept {
   const Bytes most = most_published_.load(kRelaxed);
   const Bytes growth = most - most_at_last_wait_.load(kRelaxed);
   most_at_last_wait_.store(most, kRelaxed);
-  steady_growth_.store(std::min(growth, last_growth_.load(kRelaxed)), kRelaxed);
-  last_growth_.store(growth, kRelaxed);
+  // What it has taken twice, it may well take again. A loop may have other waits in between.
+  const Bytes largest = largest_growth_.load(kRelaxed);
+  steady_growth_.store(std::min(growth, largest), kRelaxed);
+  largest_growth_.store(std::max(growth, largest), kRelaxed);
   return growth;
 }
 
@@ -64,7 +66,7 @@ void Holding::release(bool is_typical) noexcept {
   group_.store(nullptr, kRelaxed);
   most_published_.store(kRequestBytes, kRelaxed);
   most_at_last_wait_.store(kRequestBytes, kRelaxed);
-  last_growth_.store(0, kRelaxed);
+  largest_growth_.store(0, kRelaxed);
   steady_growth_.store(0, kRelaxed);
 }
 

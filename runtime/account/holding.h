@@ -76,7 +76,7 @@ class Holding {
   std::atomic<Bytes> published_{0};
   std::atomic<Bytes> most_published_{kRequestBytes};
   std::atomic<Bytes> most_at_last_wait_{kRequestBytes};
-  std::atomic<Bytes> last_growth_{0};
+  std::atomic<Bytes> largest_growth_{0};
   std::atomic<Bytes> steady_growth_{0};
 };
 

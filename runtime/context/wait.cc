@@ -130,9 +130,7 @@ std::optional<WaitEnd> Wait::park() noexcept {
   self_.wait_kind.store(kind_, std::memory_order_relaxed);
   park_until(std::min(deadline_, interruption));
   self_.wait_kind.store(WaitKind::kNone, std::memory_order_relaxed);
-  // A request that was cancelled to make room must not first take what has come meanwhile.
-  if (self_.scope && self_.scope->cause() == Cause::kOverloaded &&
-      interruption_time(self_, interruptible_) == kLongAgo) [[unlikely]] {
+  if (is_cancelled_for_room(self_, interruptible_)) [[unlikely]] {
     return WaitEnd::kInterrupted;
   }
   return std::nullopt;

@@ -31,6 +31,12 @@ inline bool is_interrupted(Waiter& self) noexcept {
   return may_be && interruption_time(self) == kLongAgo;
 }
 
+/// Whether its request was cancelled to make room. It must then not go on from a wait, even a finished one.
+inline bool is_cancelled_for_room(Waiter& self, Interruptible interruptible = Interruptible::kYes) noexcept {
+  return self.scope && self.scope->cause() == Cause::kOverloaded &&
+         interruption_time(self, interruptible) == kLongAgo;
+}
+
 /// Why the waiter's context has ended. Nothing if it has not, or if the waiter is a plain thread without one.
 inline std::optional<Cause> end_of_context(Waiter& self) noexcept {
   return self.scope && self.scope->has_ended() ? std::optional{self.scope->cause()} : std::nullopt;

@@ -60,9 +60,10 @@ void hold(Request& request, Response& /*response*/) {
 
 void grow_for_ever(Request& request, Response& /*response*/) {
   Hoard hoard{request.param("how")};
+  const std::size_t sleeps = request.query("ms") ? 1 + number(request, "again") : 0;
   for (const std::size_t size = number(request, "kib") * 1024, ms = number(request, "ms");;) {
     hoard.grow(size);
-    if (ms > 0) weft::sleep_for(ms * 1ms);
+    for (std::size_t i = 0; i < sleeps; ++i) weft::sleep_for(ms * 1ms);
   }
 }
 

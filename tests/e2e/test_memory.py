@@ -63,6 +63,8 @@ def test_a_burst_that_would_not_fit_is_served_a_few_at_a_time(pod, start, query)
     [
         "malloc?kib=256&ms=1",
         "malloc?kib=16384&ms=1",
+        "malloc?kib=16384&ms=0",
+        "malloc?kib=16384&ms=1&again=1",
         "nodes?kib=1024&ms=1",
         "doubling?kib=1024&ms=1",
         "doubling?kib=1",

@@ -20,7 +20,7 @@ TimePoint now() noexcept;
 /// Waits for at least this long. Duration::max() waits until the context ends.
 void sleep_for(Duration duration, std::source_location where = std::source_location::current());
 
-/// Waits until this time.
+/// Waits until this time. If that has passed, it yields.
 void sleep_until(TimePoint time, std::source_location where = std::source_location::current());
 
 /// Runs a loop at a fixed period without drift, like Go's time.Ticker. Only one fiber may use it at a time.
