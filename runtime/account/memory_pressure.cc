@@ -84,6 +84,12 @@ void MemoryPressure::measure() noexcept {
   for (const Limit* each = limits_.front(); each; each = each->list_next) each->found_tight->set();
 }
 
+Bytes MemoryPressure::read_headroom() const noexcept {
+  const Bytes ceiling = ceiling_;
+  return ceiling == kPlenty ? kPlenty
+                            : ceiling - static_cast<Bytes>(cgroup::MemoryGauge::of_process().used());
+}
+
 void MemoryPressure::read_gauge() noexcept {
   {
     const RuntimeSection section;
@@ -92,7 +98,7 @@ void MemoryPressure::read_gauge() noexcept {
   churn_.store(0, kRelaxed);
   const std::uint64_t reading = ++readings_begun_;
   const cgroup::MemoryGauge& gauge = cgroup::MemoryGauge::of_process();
-  const Bytes headroom = ceiling_ == kPlenty ? kPlenty : ceiling_ - static_cast<Bytes>(gauge.used());
+  const Bytes headroom = read_headroom();
   const Bytes allowed =
       max_resident_ == kPlenty ? kPlenty : max_resident_ - static_cast<Bytes>(gauge.resident());
   const Bytes free = std::min(headroom - margin(), allowed);

@@ -15,6 +15,11 @@ namespace weft::detail {
 
 class ThreadHeap;
 
+/// No thread can fill this much sooner.
+inline Duration time_to_fill(Bytes size) noexcept {
+  return scaled(1ms, static_cast<double>(std::min(size, 1024 * kMiB)) / (4 * kMiB));
+}
+
 /// How much memory a runtime has left. For any thread.
 ///
 /// Reading the real usage takes system calls, so it is measured now and then. In between, threads report what
@@ -38,12 +43,18 @@ class MemoryPressure {
   /// The same, if nothing that was freed since the last measurement can be used again.
   Bytes sure_headroom() const noexcept { return headroom() - churn_.load(kRelaxed); }
   Bytes margin() const noexcept { return margin_.load(kRelaxed); }
+  /// Whether one thread could use up this headroom while all others wait for a CPU.
+  bool is_near_limit(Bytes headroom) const noexcept {
+    return headroom < margin() + std::min(limit() / 4, 32 * kMiB);
+  }
   /// The lower of the cgroup's and the servers', or else the machine's memory.
   Bytes limit() const noexcept { return limit_.load(kRelaxed); }
   /// What counted against that at the last measurement.
   Bytes used() const noexcept { return used_.load(kRelaxed); }
 
   // These may be called in a signal handler.
+  /// What headroom() would be after a measurement.
+  Bytes read_headroom() const noexcept;
   /// Memory has been allocated, or freed if `change` is negative.
   void note(Bytes change) noexcept;
   /// Fibers have been made, whose stacks will take this much.

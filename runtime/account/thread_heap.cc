@@ -1,8 +1,12 @@
 #include "runtime/account/thread_heap.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/account/thread_probe.h"
 #include "runtime/base/thread_local.h"
 
 namespace weft::detail {
@@ -10,6 +14,12 @@ namespace {
 
 // Every processor reads what a report writes.
 constexpr Bytes kWorthReporting = 32 * kKiB;
+
+long count_blocks() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
 
 }  // namespace
 
@@ -30,6 +40,8 @@ void ThreadHeap::detach() noexcept {
   weft_thread.heap = nullptr;
   set_unfilled(0);
   pressure_->detach(*this);
+  if (const auto timer = std::exchange(timer_, std::nullopt)) timer_delete(*timer);
+  is_watched = false;
 }
 
 void ThreadHeap::charge(Holding* holding, Bytes net, Bytes highest) noexcept {
@@ -67,6 +79,15 @@ void ThreadHeap::charge_so_far(Holding* holding) noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   is_charging_.store(false, kRelaxed);
 }
+
+void ThreadHeap::signal_after(Duration delay, int value) noexcept {
+  if (!timer_) timer_ = make_signal_timer(CLOCK_MONOTONIC, gettid(), value);
+  blocks_at_timer_ = count_blocks();
+  const itimerspec once{.it_interval = {}, .it_value = to_timespec(delay)};
+  is_watched = timer_ && timer_settime(*timer_, 0, &once, nullptr) == 0;
+}
+
+bool ThreadHeap::has_blocked() const noexcept { return count_blocks() != blocks_at_timer_; }
 
 bool ThreadHeap::has_computed() noexcept {
   clockid_t clock{};

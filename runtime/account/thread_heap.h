@@ -2,7 +2,10 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
+#include <ctime>
+#include <optional>
 #include <utility>
 
 #include <weft/detail/list.h>
@@ -40,15 +43,26 @@ class ThreadHeap : public ListNode<ThreadHeap> {
     if (size != unfilled_) pressure_->unfilled.fetch_add(size - std::exchange(unfilled_, size), kRelaxed);
   }
 
+  /// Has the thread sent the preemption signal with this value. For its signal handler, as is the next.
+  void signal_after(Duration delay, int value) noexcept;
+  /// Whether the thread has blocked since signal_after().
+  bool has_blocked() const noexcept;
+
   // --- For any thread, while this one is attached ---
 
   /// What the present run has allocated and not freed.
   Bytes growth_of_run() const noexcept { return counters_.net() - net_at_run_start_.load(kRelaxed); }
+  /// Whether that is much of what is left.
+  bool has_taken_much() const noexcept {
+    return growth_of_run() >= std::max(pressure_->headroom() / 4, pressure_->margin() / 16);
+  }
   /// What the MemoryPressure has not been told of yet. It then counts as told.
   Bytes take_unreported() noexcept {
     const Bytes net = counters_.net();
     return net - net_reported_.exchange(net, kRelaxed);
   }
+  /// Whether a signal is on its way.
+  std::atomic<bool> is_watched{false};
   pthread_t thread() const noexcept { return thread_; }
   /// Whether the thread has used the CPU since the last call. For the watcher, as is the next.
   bool has_computed() noexcept;
@@ -74,6 +88,8 @@ class ThreadHeap : public ListNode<ThreadHeap> {
   MemoryPressure* pressure_ = nullptr;
   pthread_t thread_{};
   Duration cpu_seen_{};
+  std::optional<timer_t> timer_;
+  long blocks_at_timer_ = 0;
 };
 
 }  // namespace weft::detail

@@ -32,6 +32,16 @@ std::string_view read_task_file(pid_t thread, std::string_view name, TaskFile& t
 
 }  // namespace
 
+std::optional<timer_t> make_signal_timer(clockid_t clock, pid_t thread, int value) noexcept {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = kPreemptionSignal;
+  event.sigev_value.sival_int = value;
+  event._sigev_un._tid = thread;
+  timer_t timer = nullptr;
+  return timer_create(clock, &event, &timer) == 0 ? std::optional{timer} : std::nullopt;
+}
+
 void ThreadProbe::attach(bool interruptible) noexcept {
   clockid_t clock = 0;
   pthread_getcpuclockid(pthread_self(), &clock);
@@ -44,12 +54,8 @@ void ThreadProbe::attach(bool interruptible) noexcept {
   sigaddset(&signals, kPreemptionSignal);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 
-  sigevent event{};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = kPreemptionSignal;
-  event._sigev_un._tid = gettid();
   // Without a timer the monitor still takes the processor; the thread just does not stop.
-  if (timer_t timer = nullptr; timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0) timer_ = timer;
+  timer_ = make_signal_timer(CLOCK_THREAD_CPUTIME_ID, gettid());
 }
 
 void ThreadProbe::detach() noexcept {

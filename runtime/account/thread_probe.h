@@ -15,6 +15,9 @@ namespace weft::detail {
 /// Ignored by default and passed on silently by debuggers, which is why Go uses it too.
 inline constexpr int kPreemptionSignal = SIGURG;
 
+/// A timer that sends that signal to this thread, with this value. It may be called in a signal handler.
+std::optional<timer_t> make_signal_timer(clockid_t clock, pid_t thread, int value = 0) noexcept;
+
 /// Lets other threads look at a worker's thread and interrupt it. Nothing here allocates.
 class ThreadProbe {
  public:

@@ -25,8 +25,9 @@ namespace {
 // Linux maps nothing below this, so an access there is a null pointer's.
 constexpr std::uintptr_t kNullRange = std::uintptr_t{64} * 1024;
 constexpr std::uintptr_t kNearby = 4096;
-// The value of a preemption signal that stall_for_memory() has sent.
-constexpr int kStallValue = 0x6d656d;
+// The value of a preemption signal that makes the thread look at memory.
+constexpr int kMemoryValue = 0x6d656d;
+constexpr Duration kShortestLook = 200us;
 
 std::array<struct sigaction, NSIG> earlier_actions{};
 std::array<std::atomic<bool>, NSIG> was_passed_on{};
@@ -110,32 +111,46 @@ Crash report_crash(Worker* worker, const Fault& fault, const void* context) noex
   std::abort();
 }
 
-// A thread that is inside the allocator may hold its locks, so it goes on until it is signalled again.
-void stall(Worker* worker, const void* context) noexcept {
-  const KeepErrno keep;
-  RequestScope* const request = request_of(worker) ? request_of_this_thread() : nullptr;
-  ThreadHeap* const heap = weft_thread.heap;
-  if (!request || !heap || allocator::contains(CallStack::interrupted(context, {}).frames[0])) return;
-  Holding& holding = request->job().memory;
-  heap->charge_so_far(&holding);
+void stall(ThreadHeap& heap, RequestScope& request, Worker* worker, const void* context) noexcept {
+  Holding& holding = request.job().memory;
+  heap.charge_so_far(&holding);
   holding.publish();
-  const MemoryPressure& memory = heap->pressure();
-  for (const TimePoint end = now() + policy::kTrial; memory.headroom() < memory.margin();
+  const MemoryPressure& memory = heap.pressure();
+  for (const TimePoint end = now() + policy::kTrial; memory.read_headroom() < memory.margin();
        poll(nullptr, 0, 1)) {
-    if (now() < end || heap->growth_of_run() < memory.margin() / 2 || !crash_reporter) continue;
+    if (now() < end || heap.growth_of_run() < memory.margin() / 2 || !crash_reporter) continue;
     FatalMessage words;
-    words << "weft: a request of route " << request->name() << " has allocated "
+    words << "weft: a request of route " << request.name() << " has allocated "
           << static_cast<std::uint64_t>(holding.bytes()) << " bytes without waiting, and memory has run out.";
     words.print();
     crash_for_memory(worker, request_of(worker), context);
   }
 }
 
+// A thread that is inside the allocator may hold its locks, so it goes on until the next look. One that has
+// blocked stops looking, since each signal could make a system call fail.
+void look_at_memory(Worker* worker, const siginfo_t& info, const void* context) noexcept {
+  const KeepErrno keep;
+  ThreadHeap* const heap = weft_thread.heap;
+  if (!heap) return;
+  heap->is_watched = false;
+  if (!heap->has_taken_much()) return;
+  const bool has_blocked = info.si_code == SI_TIMER && heap->has_blocked();
+  const Bytes headroom = heap->pressure().read_headroom();
+  const Bytes free = headroom - heap->pressure().margin();
+  RequestScope* const request = request_of(worker) ? request_of_this_thread() : nullptr;
+  if (free < 0 && request && !allocator::contains(CallStack::interrupted(context, {}).frames[0]))
+    stall(*heap, *request, worker, context);
+  if (!has_blocked && heap->pressure().is_near_limit(headroom))
+    heap->signal_after(std::max(time_to_fill(free), kShortestLook), kMemoryValue);
+}
+
 void on_preemption(int number, siginfo_t* info, void* context) {
   if (info->si_code == SI_TIMER && info->si_value.sival_int == kSampleTimer)
     return take_cpu_sample(*info, context);
   Worker* worker = Worker::current();
-  if (info->si_code == SI_QUEUE && info->si_value.sival_int == kStallValue) return stall(worker, context);
+  if ((info->si_code == SI_QUEUE || info->si_code == SI_TIMER) && info->si_value.sival_int == kMemoryValue)
+    return look_at_memory(worker, *info, context);
   if (worker && info->si_code == SI_TIMER) {
     worker->note_position(context);
     return worker->on_interrupt();
@@ -181,8 +196,8 @@ void install_signal_handlers() {
   });
 }
 
-void stall_for_memory(pthread_t thread) noexcept {
-  pthread_sigqueue(thread, kPreemptionSignal, {.sival_int = kStallValue});
+void watch_memory_on(pthread_t thread) noexcept {
+  pthread_sigqueue(thread, kPreemptionSignal, {.sival_int = kMemoryValue});
 }
 
 void report_crashes_to(CrashReporter reporter) {

@@ -13,9 +13,10 @@ class RequestScope;
 /// Installs the handlers, once for the process. Signals that are not ours go to the earlier handlers.
 void install_signal_handlers();
 
-/// Makes the thread stop, if it is in a request's code, for as long as memory is critical. If that lasts, and
+/// Makes the thread look at the free memory by itself, from a timer, until its run ends or the limit is no
+/// longer near. If it is in a request's code, it stops for as long as memory is critical. If that lasts, and
 /// its run has allocated much, it counts as a crash. The caller must know that the thread is alive.
-void stall_for_memory(pthread_t thread) noexcept;
+void watch_memory_on(pthread_t thread) noexcept;
 
 /// A request of which one fiber has crashed. That fiber never runs again, so the request stays in memory.
 class CrashedRequest {

@@ -32,18 +32,12 @@ class SampleTimer {
   explicit SampleTimer(pid_t thread) noexcept {
     // What pthread_getcpuclockid computes, which takes no kernel thread id.
     const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6);
-    sigevent event{};
-    event.sigev_notify = SIGEV_THREAD_ID;
-    event.sigev_signo = kPreemptionSignal;
-    event.sigev_value.sival_int = kSampleTimer;
-    event._sigev_un._tid = thread;
-    timer_t timer = nullptr;
-    if (timer_create(clock, &event, &timer) != 0) return;  // The thread has just ended.
-    timer_ = timer;
+    timer_ = make_signal_timer(clock, thread, kSampleTimer);
+    if (!timer_) return;  // The thread has just ended.
     // With a whole first period, threads that each use less than one would never be sampled.
     const Duration first{1 + random_below(static_cast<std::uint32_t>(CpuProfile::kPeriod.count()))};
     const itimerspec times{.it_interval = to_timespec(CpuProfile::kPeriod), .it_value = to_timespec(first)};
-    timer_settime(timer, 0, &times, nullptr);
+    timer_settime(*timer_, 0, &times, nullptr);
   }
   SampleTimer(const SampleTimer&) = delete;
   SampleTimer& operator=(const SampleTimer&) = delete;

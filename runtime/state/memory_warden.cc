@@ -13,11 +13,7 @@ namespace {
 
 using Activity = MemoryPressure::Activity;
 
-// No thread can fill more in a millisecond. So each look comes before what is free could be gone.
-constexpr Bytes kFastestGrowth = 4 * kMiB;
 constexpr Duration kMinInterval = 2ms;
-// While one run takes much of what is left.
-constexpr Duration kAlertInterval = 200us;
 // Near the limit, this finds what no thread reports, such as stacks and socket buffers.
 constexpr Duration kMeasureInterval = 10ms;
 constexpr std::size_t kMaxVictimsAtOnce = 512;
@@ -48,12 +44,12 @@ MemoryWarden::MemoryWarden(RootScope& root, Event& wake_up)
 TimePoint MemoryWarden::check() noexcept {
   const TimePoint time = now();
   const bool has_long_run = find_long_runs();
-  const bool is_due =
-      measured_at_ <= time - std::clamp(time_to_fill(), kMeasureInterval, policy::kNoticeable);
+  const bool is_due = measured_at_ <= time - std::clamp(time_to_fill(memory_.room().free), kMeasureInterval,
+                                                        policy::kNoticeable);
   if (is_due || has_long_run || memory_.is_stale() || memory_.room().is_critical()) measure(time);
-  if (has_long_run && memory_.headroom() < memory_.margin()) {
+  if (has_long_run && memory_.is_near_limit(memory_.headroom())) {
     memory_.for_each_thread([](const ThreadHeap& thread) {
-      if (thread.is_in_long_run) stall_for_memory(thread.thread());
+      if (thread.is_in_long_run && !thread.is_watched) watch_memory_on(thread.thread());
     });
   }
 
@@ -66,12 +62,9 @@ TimePoint MemoryWarden::check() noexcept {
   judge_shortage(time);
 
   if (!gate.has_paused() && is_dozing(time)) return kNever;
-  return now() + std::clamp(time_to_fill(), has_long_run ? kAlertInterval : kMinInterval,
+  // Each look comes before what is free could be gone.
+  return now() + std::clamp(time_to_fill(memory_.room().free), kMinInterval,
                             gate.has_paused() ? kMeasureInterval : policy::kNoticeable);
-}
-
-Duration MemoryWarden::time_to_fill() const noexcept {
-  return scaled(1ms, static_cast<double>(std::min(memory_.room().free, 1024 * kMiB)) / kFastestGrowth);
 }
 
 bool MemoryWarden::is_dozing(TimePoint now) noexcept {
@@ -84,12 +77,11 @@ bool MemoryWarden::is_dozing(TimePoint now) noexcept {
 // Returns whether any thread is computing, in a run that has taken much of what is left. One that is blocked
 // does not count, since a signal could make its system call fail.
 bool MemoryWarden::find_long_runs() noexcept {
-  const Bytes much = std::max(memory_.headroom() / 4, memory_.margin() / 16);
   bool has_any = false;
   Bytes unreported = 0;
   memory_.for_each_thread([&](ThreadHeap& thread) {
     unreported += thread.take_unreported();
-    thread.is_in_long_run = thread.growth_of_run() >= much && thread.has_computed();
+    thread.is_in_long_run = thread.has_taken_much() && thread.has_computed();
     has_any = has_any || thread.is_in_long_run;
   });
   memory_.note(unreported);

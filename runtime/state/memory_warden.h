@@ -36,7 +36,6 @@ class MemoryWarden {
     Bytes highest_rank = 0;
   };
 
-  Duration time_to_fill() const noexcept;
   bool is_dozing(TimePoint now) noexcept;
   bool find_long_runs() noexcept;
   void measure(TimePoint now) noexcept;
