@@ -114,8 +114,11 @@ WaitEnd wait_for_memory_to_start(Fiber& self, Job& job, TimePoint since) noexcep
 }
 
 [[gnu::noinline]] void release_memory(Scheduler& scheduler, Job& job) noexcept {
-  job.memory.release(!job.flags.was_cut_short.load(kRelaxed));
+  const bool was_cut_short = job.flags.was_cut_short.load(kRelaxed);
   MemoryGate& gate = scheduler.memory_gate();
+  if (SchedulingGroup* group = job.memory.group(); group && MemoryQueue::has_paused(*group))
+    gate.note_outcome(*group, was_cut_short);
+  job.memory.release(!was_cut_short);
   if (job.memory.promise.bytes.load(kRelaxed) > 0 || gate.has_paused()) gate.end_promise(job.memory.promise);
 }
 

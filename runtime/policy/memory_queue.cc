@@ -146,7 +146,7 @@ void MemoryQueue::count(Promise& promise, int change) noexcept {
   promised_ += change * promise.bytes.load(kRelaxed);
   promise_count_ += change;
   fresh_promises_ += promise.is_fresh ? change : 0;
-  guessed_promises_ += promise.is_guess ? change : 0;
+  guessed_promises_ += promise.guessed ? change : 0;
   change > 0 ? promises_.push_back(promise) : promises_.remove(promise);
 }
 
@@ -155,7 +155,8 @@ void MemoryQueue::make_promise(const Pause& pause, TimePoint now) noexcept {
   promise.bytes.store(std::max<Bytes>(need_of(pause), 1), kRelaxed);
   promise.expires = now + policy::kTrial;
   promise.is_fresh = true;
-  promise.is_guess = !pause.group->usual_peak().is_known();
+  UsualPeak& usual = pause.group->usual_peak();
+  promise.guessed = usual.is_known() ? nullptr : &usual;
   count(promise, 1);
 }
 
@@ -178,7 +179,11 @@ void MemoryQueue::end_promise(Promise& promise) noexcept {
 
 // They are in the order in which they expire.
 void MemoryQueue::expire_promises(TimePoint now) noexcept {
-  while (!promises_.empty() && promises_.front()->expires <= now) end_promise(*promises_.front());
+  while (!promises_.empty() && promises_.front()->expires <= now) {
+    Promise& promise = *promises_.front();
+    if (promise.guessed && !promise.is_fresh) promise.guessed->note_settled();
+    end_promise(promise);
+  }
 }
 
 }  // namespace weft::detail

@@ -65,8 +65,14 @@ class MemoryQueue {
   void note_growth(Promise& promise, Bytes growth, TimePoint now) noexcept;
   /// Does nothing if there is none.
   void end_promise(Promise& promise) noexcept;
-  /// Ends the promises of jobs that have waited for long, such as long polls.
+  /// Ends the promises of jobs that have waited for long, such as long polls. They have stopped growing, so
+  /// their group's need is no longer a guess.
   void expire_promises(TimePoint now) noexcept;
+  /// A job has ended while others of its group are paused. If many were cut short, as stalled uploads are,
+  /// the old jobs in the line are probably like them, and the newest go first.
+  static void note_outcome(SchedulingGroup& group, bool was_cut_short, TimePoint now) noexcept {
+    group.paused_.unstarted.note_outcome(was_cut_short, now);
+  }
 
  private:
   Pause* overdue(SchedulingGroup& group, Room room, TimePoint now) const noexcept;

@@ -12,6 +12,7 @@
 namespace weft::detail {
 
 struct SchedulingGroup;
+class UsualPeak;
 
 /// A job that has been resumed. It is not paused again for as long as this lasts.
 struct Promise : ListNode<Promise> {
@@ -20,8 +21,8 @@ struct Promise : ListNode<Promise> {
   TimePoint expires{};
   /// The job has not waited since.
   bool is_fresh = false;
-  /// Its group's usual peak was not known.
-  bool is_guess = false;
+  /// Its group's usual peak, if that was not known.
+  UsualPeak* guessed = nullptr;
 };
 
 /// A fiber that waits for memory.
@@ -37,7 +38,7 @@ struct Pause : ListNode<Pause> {
   std::optional<Duration> max_wait;
   /// The most that it has held at a wait.
   Bytes peak = 0;
-  /// How much that has risen in each of its last two runs.
+  /// How much that rose in its last run, and in an earlier one too.
   Bytes steady_growth = 0;
 };
 
@@ -62,6 +63,8 @@ class UsualPeak {
     const Bytes before = finished_.load(kRelaxed);
     if (peak > before || before > 2 * std::max(value(), peak)) finished_.store(peak, kRelaxed);
   }
+  /// A job has waited for long without growing, which says as much as if it had finished.
+  void note_settled() noexcept { finished_.store(value(), kRelaxed); }
   void clear() noexcept {
     value_.store(0, kRelaxed);
     finished_.store(0, kRelaxed);

@@ -96,8 +96,8 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   bool try_run_in_place(Duration length, TimePoint backlog_since, TimePoint now) noexcept {
     return !has_line_.load(kRelaxed) && burst_.try_run(length, backlog_since, now);
   }
-  const UsualPeak& usual_peak() const noexcept {
-    const UsualPeak* shared = tenants_peak.load(kRelaxed);
+  UsualPeak& usual_peak() noexcept {
+    UsualPeak* shared = tenants_peak.load(kRelaxed);
     return shared && !own_peak.has_finished_job() ? *shared : own_peak;
   }
 

@@ -33,6 +33,13 @@ void MemoryGate::end_promise(Promise& promise) noexcept {
   decide(now());
 }
 
+void MemoryGate::note_outcome(SchedulingGroup& group, bool was_cut_short) noexcept {
+  const std::scoped_lock guard{lock_};
+  const TimePoint time = now();
+  MemoryQueue::note_outcome(group, was_cut_short, time);
+  decide(time);
+}
+
 void MemoryGate::review() noexcept {
   const std::scoped_lock guard{lock_};
   const TimePoint time = now();

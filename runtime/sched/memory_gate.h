@@ -31,6 +31,7 @@ class MemoryGate {
   // As MemoryQueue's. They also resume others, if those now fit.
   void note_growth(Promise& promise, Bytes growth) noexcept;
   void end_promise(Promise& promise) noexcept;
+  void note_outcome(SchedulingGroup& group, bool was_cut_short) noexcept;
   /// Applies the rules that depend on time, or on how much is free.
   void review() noexcept;
 

@@ -92,7 +92,7 @@ def test_one_that_never_waits_is_frozen_and_the_others_finish(pod, start, target
     server.wait()
 
 
-@pytest.mark.parametrize("count", [33, 1500])
+@pytest.mark.parametrize("count", [33, 600, 1500])
 def test_stalled_uploads_lock_out_nobody(pod, start, count):
     server = start(program=HOARDER, launcher=pod, env={"WEFT_MAX_QUEUE_TIME": f"{PATIENCE}s"})
     for _ in range(count):

@@ -108,6 +108,7 @@ class Server {
   }
 
   void finish(Request& request, bool is_served) {
+    if (MemoryQueue::has_paused(*request.group)) MemoryQueue::note_outcome(*request.group, !is_served, now_);
     account(request, [&] { request.memory.release(is_served); });
     queue_.end_promise(request.memory.promise);
   }
@@ -178,6 +179,14 @@ void check_promises(unsigned seed) {
 
 TEST(MemoryPromises, HoldOnDrawnWorkloads) {
   for (unsigned seed = 1; seed <= (WEFT_ASAN + WEFT_TSAN == 0 ? 500 : 20); ++seed) check_promises(seed);
+}
+
+TEST(MemoryPromises, LongPollsThatFitStartAlthoughNoneHasFinished) {
+  const auto server = std::make_unique<Server>(128 * kMiB);
+  server->arrive(kStart - 1s, "", "/cache", {{60 * kMiB, 1min}});
+  for (int i = 0; i < 50; ++i) server->arrive(kStart, "", "/poll", {{300 * kKiB, 1min}});
+  server->run();
+  EXPECT_EQ(server->served, 51);
 }
 
 TEST(UsualPeak, IsNotRaisedByOneJobAloneAndFallsAsSmallOnesFinish) {
