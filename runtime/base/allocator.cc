@@ -102,6 +102,13 @@ void tagged_backtrace(void** frames, unsigned* size, unsigned capacity) {
   frames[*size - 1] = sample_tag.load()();
 }
 
+// Where a sanitizer or another allocator has replaced malloc, the first trim is what sets up glibc's, and a
+// second thread would find it half made.
+int trim_glibc() noexcept {
+  [[maybe_unused]] static const int first = malloc_trim(0);
+  return malloc_trim(0);
+}
+
 }  // namespace
 
 bool is_jemalloc() noexcept { return jemalloc().has_value(); }
@@ -126,7 +133,7 @@ Bytes take_peak() noexcept {
 // 4096 is MALLCTL_ARENAS_ALL.
 void purge() noexcept {
   ++purges_under_way;
-  is_jemalloc() ? mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0) : malloc_trim(0);
+  is_jemalloc() ? mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0) : trim_glibc();
   --purges_under_way;
 }
 

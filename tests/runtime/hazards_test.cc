@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <latch>
 #include <memory>
+#include <thread>
 
+#include "runtime/base/allocator.h"
 #include "runtime/base/sanitizer.h"
 #include "runtime/context/poll_record.h"
 #include "runtime/sched/worker.h"
@@ -254,6 +257,23 @@ TEST_F(RuntimeDeathTest, MisuseSaysWhatToDoInstead) {
 
 TEST_F(RuntimeDeathTest, WithoutAStackOneSpawnFailsAndTheProcessLives) {
   EXPECT_EXIT(run_out_of_stacks(), ::testing::ExitedWithCode(0), "");
+}
+
+[[noreturn]] void purge_on_two_threads() {
+  std::atomic<int> missing{2};
+  const auto purge = [&] {
+    for (--missing; missing > 0;) {
+    }
+    detail::allocator::purge();
+  };
+  std::thread other{purge};
+  purge();
+  other.join();
+  _exit(0);
+}
+
+TEST_F(RuntimeDeathTest, TwoThreadsMayBeTheFirstToPurge) {
+  for (int i = 0; i < 20; ++i) EXPECT_EXIT(purge_on_two_threads(), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
