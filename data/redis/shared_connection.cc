@@ -45,7 +45,8 @@ redis::Reply SharedConnection::run(std::string bytes, std::source_location where
     call->is_abandoned = true;
     throw_callers_interruption();
   }
-  if (call->failure) std::rethrow_exception(call->failure);
+  // It is taken, so that it ends here and not in the driver: TSan cannot see its count of references.
+  if (call->failure) std::rethrow_exception(std::exchange(call->failure, nullptr));
   server_->metrics->shared_calls.add();
   return std::move(call->reply);
 }
