@@ -1,6 +1,7 @@
 #include "data/redis/shared_connection.h"
 
 #include <mutex>
+#include <utility>
 
 #include "runtime/ext/context.h"
 

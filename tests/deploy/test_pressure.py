@@ -67,7 +67,8 @@ def test_the_server_survives_a_flood_and_serves_afterwards(bench: Bench, name: s
 @pytest.mark.usefixtures("memory_cgroups")
 def test_a_dump_names_functions_without_line_tables_when_they_would_not_fit(bench: Bench) -> None:
     with memory_limited_to(24 * 2**20) as cgroup, serving(bench.weft, cgroup=cgroup.path) as server:
-        assert b"Acceptor::" in client.get(server.admin_port, "/debug/fibers").body
+        # A fiber's entry point is never inlined.
+        assert b"Worker::run_fibers\n" in client.get(server.admin_port, "/debug/fibers").body
         assert cgroup.oom_kills() == 0
 
 

@@ -151,7 +151,7 @@ spec:
         # The other causes are the client's doing.
         - alert: WeftOverloaded
           expr: |
-            rate(weft_http_refusals_total{cause=~"memory|connection_limit|descriptors"}[5m]) > 1
+            rate(weft_http_refusals_total{cause=~"memory|connection_limit|descriptors|pool"}[5m]) > 1
               or (rate(weft_http_refusals_total{cause=~"queue_time|threads"}[5m]) > 1
                 unless on (namespace, job, instance) ALERTS{alertname="WeftNoisyTenant"})
           for: 5m
