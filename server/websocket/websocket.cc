@@ -166,10 +166,10 @@ WebSocket::WebSocket(Request& request, Response& response, const WebSocketOption
 void WebSocket::accept(Request& request, Response& response, std::shared_ptr<Callbacks> callbacks,
                        const WebSocketOptions& options) {
   static const auto kNone = std::make_shared<Callbacks>();
+  if (!callbacks) callbacks = kNone;
   detail::Exchange& exchange = detail::Exchange::of(request);
-  auto socket = std::make_unique<detail::CallbackSocket>(exchange, options,
-                                                         detail::begin_handshake(request, response, options),
-                                                         callbacks ? std::move(callbacks) : kNone);
+  auto socket = std::make_unique<detail::CallbackSocket>(
+      exchange, options, detail::begin_handshake(request, response, options), std::move(callbacks));
   if (options.broadcast) socket->subscribe(*options.broadcast);
   detail::switch_to_websocket(exchange);
   exchange.hand_over(std::move(socket));

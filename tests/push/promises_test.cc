@@ -191,7 +191,8 @@ TEST_P(EveryStream, KeepsMessagesWholeWhileFibersSendAtOnce) {
 }
 
 TEST_P(EveryStream, GoesOnAfterASenderHasGivenUpWaitingForItsTurn) {
-  const std::string huge(20'000'000, 'x');
+  constexpr std::size_t kMoreThanSocketsHold = 20'000'000;
+  const std::string huge(kMoreThanSocketsHold, 'x');
   WaitGroup gave_up{1};
   WaitGroup has_begun{1};
   TestServer server{serving([&](const AnyStream& stream) {

@@ -251,7 +251,8 @@ TEST(WebSocket, ReceivesWhileABroadcastIsStuckOnItsWay) {
   const Channel<std::string> received{1};
   TestServer server{socket_route([&](WebSocket& socket) {
     socket.subscribe(news);
-    news.publish(std::string(20'000'000, 'x'));
+    constexpr std::size_t kMoreThanSocketsHold = 20'000'000;
+    news.publish(std::string(kMoreThanSocketsHold, 'x'));
     received.send(socket.receive().value().data);
   })};
   Peer peer{server};
