@@ -91,5 +91,8 @@ def test_a_late_reader_that_has_written_gets_everything(open_tunnel, first):
 def test_a_half_closed_tunnel_ends_when_it_stays_silent(open_tunnel):
     proxy, ends = open_tunnel("--proxy-timeout=1s")
     half_close(ends["upstream"])
-    assert read_to_end(ends["client"]) == read_to_end(ends["upstream"]) == b""
+    assert read_to_end(ends["client"]) == b""
+    # Beneath TLS, which would answer the cut with an alert, on a socket that can no longer write.
+    while socket.socket.recv(ends["upstream"], 65536):
+        pass
     proxy.await_metric("weft_http_requests_total", 1)
