@@ -25,6 +25,8 @@ constexpr Duration kTimeToEnd = 5ms;
 constexpr Duration kCancelInterval = 100ms;
 // After this, a new session is the better way to a clean one.
 constexpr Duration kTimeToTidy = 5s;
+// Likewise. The sockets of a stream that was left early can hold a million rows.
+constexpr int kMaxRowsToDrop = 10'000;
 constexpr Duration kTimeToTidyInPlace = 100ms;
 constexpr Duration kFlushInterval = 100ms;
 
@@ -323,8 +325,17 @@ void Connection::cancel() {
 }
 
 void Connection::tidy() {
+  int dropped = 0;
   for (TimePoint cancel_at = now() + kTimeToEnd; pending_ > 0;) {
-    if (try_next() || pending_ == 0) continue;
+    if (dropped > kMaxRowsToDrop) {
+      cancel();  // The server would not notice the close until it next wrote.
+      return close();
+    }
+    if (try_next()) {
+      ++dropped;
+      continue;
+    }
+    if (pending_ == 0) break;
     if (await_input(cancel_at) && now() < cancel_at) continue;
     cancel();
     cancel_at = now() + kCancelInterval;

@@ -148,6 +148,21 @@ TEST(Postgres, AStreamGivesEveryRowOrEndsEarly) {
   });
 }
 
+TEST(PostgresSession, AStreamThatIsLeftEarlyEndsItsQuery) {
+  on_fiber([] {
+    const Database db{postgres_url(), {.connections = 1}};
+    const Database observer{postgres_url()};
+    {
+      auto rows = db.stream<int>("select generate_series(1, 50000) union all select 0 from pg_sleep(600)");
+      auto row = rows.begin();
+      EXPECT_EQ(*row, 1);
+      eventually([&] { return count_active(observer, "^select generate_series") == 1; });
+    }
+    eventually([&] { return count_active(observer, "^select generate_series") == 0; });
+    EXPECT_EQ(db.query_one<int>("select 7"), 7);
+  });
+}
+
 TEST(PostgresSession, CancellationReachesTheServerAndKeepsTheConnection) {
   on_fiber([] {
     const Database db{postgres_url(), {.connections = 1}};
