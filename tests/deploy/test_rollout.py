@@ -122,5 +122,6 @@ def test_no_grpc_call_fails():
             assert servers[port].wait() == 0
             servers[port] = start(port)
 
-    for caller in callers:
-        caller.result()
+        done.set()
+        for caller in callers:
+            caller.result()
