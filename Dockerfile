@@ -14,7 +14,7 @@ ARG TRAIN=on
 RUN case "$TRAIN" in \
       on) scripts/train /build ;; \
       off) cmake -S . -B /build -G Ninja -DBUILD_TESTING=OFF \
-           && cmake --build /build --target weft --parallel "$(nproc)" ;; \
+           && cmake --build /build --parallel "$(nproc)" ;; \
       *) echo "TRAIN is '$TRAIN'. Use on or off." >&2 && false ;; \
     esac \
  && strip --strip-debug /build/weft
