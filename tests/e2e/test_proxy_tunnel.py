@@ -49,6 +49,8 @@ def open_tunnel(request, start, authority, pair):
         if is_secure:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(pair.cert, pair.key)
+            # Otherwise OpenSSL answers a close with an alert, which a half-closed socket cannot send.
+            context.options |= ssl.OP_IGNORE_UNEXPECTED_EOF
             upstream = stack.enter_context(context.wrap_socket(upstream, server_side=True))
         skip_head(upstream)
         upstream.sendall(SWITCH)
@@ -91,8 +93,5 @@ def test_a_late_reader_that_has_written_gets_everything(open_tunnel, first):
 def test_a_half_closed_tunnel_ends_when_it_stays_silent(open_tunnel):
     proxy, ends = open_tunnel("--proxy-timeout=1s")
     half_close(ends["upstream"])
-    assert read_to_end(ends["client"]) == b""
-    # Beneath TLS, which would answer the cut with an alert, on a socket that can no longer write.
-    while socket.socket.recv(ends["upstream"], 65536):
-        pass
+    assert read_to_end(ends["client"]) == read_to_end(ends["upstream"]) == b""
     proxy.await_metric("weft_http_requests_total", 1)
