@@ -1,6 +1,5 @@
 #include "runtime/account/thread_heap.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,12 +13,6 @@ namespace {
 
 // Every processor reads what a report writes.
 constexpr Bytes kWorthReporting = 32 * kKiB;
-
-long count_blocks() noexcept {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
 
 }  // namespace
 
@@ -82,12 +75,12 @@ void ThreadHeap::charge_so_far(Holding* holding) noexcept {
 
 void ThreadHeap::signal_after(Duration delay, int value) noexcept {
   if (!timer_) timer_ = make_signal_timer(CLOCK_MONOTONIC, gettid(), value);
-  blocks_at_timer_ = count_blocks();
+  slept_before_ = times_slept();
   const itimerspec once{.it_interval = {}, .it_value = to_timespec(delay)};
   is_watched = timer_ && timer_settime(*timer_, 0, &once, nullptr) == 0;
 }
 
-bool ThreadHeap::has_blocked() const noexcept { return count_blocks() != blocks_at_timer_; }
+bool ThreadHeap::has_blocked() const noexcept { return times_slept() != slept_before_; }
 
 bool ThreadHeap::has_computed() noexcept {
   clockid_t clock{};

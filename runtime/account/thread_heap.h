@@ -43,7 +43,8 @@ class ThreadHeap : public ListNode<ThreadHeap> {
     if (size != unfilled_) pressure_->unfilled.fetch_add(size - std::exchange(unfilled_, size), kRelaxed);
   }
 
-  /// Has the thread sent the preemption signal with this value. For its signal handler, as is the next.
+  /// Sets a timer that sends this thread the preemption signal with this value. This function and the next
+  /// are for its signal handler.
   void signal_after(Duration delay, int value) noexcept;
   /// Whether the thread has blocked since signal_after().
   bool has_blocked() const noexcept;
@@ -89,7 +90,7 @@ class ThreadHeap : public ListNode<ThreadHeap> {
   pthread_t thread_{};
   Duration cpu_seen_{};
   std::optional<timer_t> timer_;
-  long blocks_at_timer_ = 0;
+  long slept_before_ = 0;
 };
 
 }  // namespace weft::detail

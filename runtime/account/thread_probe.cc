@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -40,6 +41,12 @@ std::optional<timer_t> make_signal_timer(clockid_t clock, pid_t thread, int valu
   event._sigev_un._tid = thread;
   timer_t timer = nullptr;
   return timer_create(clock, &event, &timer) == 0 ? std::optional{timer} : std::nullopt;
+}
+
+long times_slept() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 void ThreadProbe::attach(bool interruptible) noexcept {

@@ -18,6 +18,9 @@ inline constexpr int kPreemptionSignal = SIGURG;
 /// A timer that sends that signal to this thread, with this value. It may be called in a signal handler.
 std::optional<timer_t> make_signal_timer(clockid_t clock, pid_t thread, int value = 0) noexcept;
 
+/// The calling thread's voluntary context switches. It may be called in a signal handler.
+long times_slept() noexcept;
+
 /// Lets other threads look at a worker's thread and interrupt it. Nothing here allocates.
 class ThreadProbe {
  public:

@@ -1,7 +1,6 @@
 #include "runtime/sync/blocking_pool.h"
 
 #include <pthread.h>
-#include <sys/resource.h>
 
 #include <exception>
 #include <memory>
@@ -11,6 +10,7 @@
 #include <weft/blocking.h>
 #include <weft/tenant.h>
 
+#include "runtime/account/thread_probe.h"
 #include "runtime/context/queued_wait.h"
 #include "runtime/context/root_scope.h"
 #include "runtime/context/signals.h"
@@ -31,12 +31,6 @@ class Counted {
  private:
   std::atomic<int>& gauge_;
 };
-
-long times_slept() noexcept {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
 
 /// Charges a job for what the calling thread uses in the rest of the block.
 class ChargedCall {
