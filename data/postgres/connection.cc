@@ -25,9 +25,10 @@ constexpr Duration kTimeToEnd = 5ms;
 constexpr Duration kCancelInterval = 100ms;
 // After this, a new session is the better way to a clean one.
 constexpr Duration kTimeToTidy = 5s;
-// Likewise. The sockets of a stream that was left early can hold a million rows.
-constexpr int kMaxRowsToDrop = 10'000;
 constexpr Duration kTimeToTidyInPlace = 100ms;
+// An abandoned stream can leave megabytes of rows in socket buffers. Reconnecting is quicker than reading
+// them.
+constexpr int kMaxRowsToDrop = 10'000;
 constexpr Duration kFlushInterval = 100ms;
 
 // DISCARD ALL, except that prepared statements stay.

@@ -92,7 +92,8 @@ class Connection {
   bool needs_tidying() const noexcept {
     return is_open() && (pending_ > 0 || has_changed_session || is_in_transaction());
   }
-  /// Cancels what is pending, rolls back, and resets the session. Or it closes, where that is quicker.
+  /// Cancels what is pending, rolls back, and resets the session. With many unread rows it closes the
+  /// connection instead.
   void tidy();
 
   /// The caller's line, for reports on waits.

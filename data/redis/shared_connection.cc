@@ -46,7 +46,7 @@ redis::Reply SharedConnection::run(std::string bytes, std::source_location where
     call->is_abandoned = true;
     throw_callers_interruption();
   }
-  // It is taken, so that it ends here and not in the driver: TSan cannot see its count of references.
+  // The caller must hold the last reference to the exception, because TSan cannot see libstdc++'s count.
   if (call->failure) std::rethrow_exception(std::exchange(call->failure, nullptr));
   server_->metrics->shared_calls.add();
   return std::move(call->reply);

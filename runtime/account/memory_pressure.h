@@ -15,7 +15,7 @@ namespace weft::detail {
 
 class ThreadHeap;
 
-/// No thread can fill this much sooner.
+/// A lower bound on the time that one thread takes to fill this much memory.
 inline Duration time_to_fill(Bytes size) noexcept {
   return scaled(1ms, static_cast<double>(std::min(size, 1024 * kMiB)) / (4 * kMiB));
 }

@@ -102,8 +102,8 @@ void tagged_backtrace(void** frames, unsigned* size, unsigned capacity) {
   frames[*size - 1] = sample_tag.load()();
 }
 
-// Where a sanitizer or another allocator has replaced malloc, the first trim is what sets up glibc's, and a
-// second thread would find it half made.
+// Where a sanitizer or another allocator has replaced malloc, the first trim initialises glibc's
+// allocator, and that is not thread-safe.
 int trim_glibc() noexcept {
   [[maybe_unused]] static const int first = malloc_trim(0);
   return malloc_trim(0);

@@ -83,7 +83,7 @@ def test_postgres_behind_pgbouncer(postgres, pair):
         f"[databases]\npostgres = host={directory}\n[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port}\n"
         "unix_socket_dir =\nauth_type = trust\nauth_file = users\n"
         "pool_mode = transaction\ndefault_pool_size = 3\npkt_buf = 65536\n"
-        # Without these two it wants the system's authorities, which a bare Debian lacks.
+        # Without these two, PgBouncer loads the system's CA certificates, which a bare Debian lacks.
         "server_tls_sslmode = disable\nclient_tls_ca_file = bouncer.crt\n"
         "client_tls_sslmode = require\n"
         "client_tls_cert_file = bouncer.crt\nclient_tls_key_file = bouncer.key\n"
