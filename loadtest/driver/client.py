@@ -99,8 +99,11 @@ class Crowd:
     def __init__(self, connections: list[Connection]) -> None:
         self._connections = {connection.fileno(): connection for connection in connections}
 
+    def __iter__(self) -> Iterator[Connection]:
+        return iter(self._connections.values())
+
     def send(self, target: str) -> None:
-        for connection in self._connections.values():
+        for connection in self:
             connection.send(target)
 
     def receive(self, seconds: float) -> list[Answer]:

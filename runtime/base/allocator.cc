@@ -26,11 +26,13 @@ extern "C" {
 // MALLOC_CONF overrides these, and so does a program's own definition.
 //
 // jemalloc would make four arenas for each of the host's CPUs, whatever the limit. And since a blocked fiber
-// takes a thread, each thread's cache must be small. By default it would also give back each block of 8 MiB
-// at once, and faulting those pages in again costs twice as much as sending them.
+// takes a thread, each thread's cache must be small. A thread's first block of a size fills half of that
+// size's slots, so each size gets a quarter of a slab's worth: 32 of the smallest blocks, and 4 of the
+// larger. By default it would also give back each block of 8 MiB at once, and faulting those pages in again
+// costs twice as much as sending them.
 [[gnu::weak, gnu::used]] const char* malloc_conf =
-    "narenas:2,tcache_max:8192,tcache_nslots_small_max:32,tcache_nslots_large:4,dirty_decay_ms:2000,"
-    "oversize_threshold:0,prof:true,lg_prof_sample:21";
+    "narenas:2,tcache_max:8192,lg_tcache_nslots_mul:-2,tcache_nslots_small_min:4,tcache_nslots_small_max:32,"
+    "tcache_nslots_large:4,dirty_decay_ms:2000,oversize_threshold:0,prof:true,lg_prof_sample:21";
 }
 
 namespace weft::detail::allocator {

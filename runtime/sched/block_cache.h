@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-/// A per-thread free list for the memory of small fibers, because malloc's own cache holds only seven blocks.
+/// A per-thread free list for the memory of small fibers, because malloc's own cache holds only a few blocks.
 /// Only that thread uses it, as user code.
 class BlockCache {
  public:

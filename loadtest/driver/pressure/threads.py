@@ -23,18 +23,29 @@ COLUMNS = [_THREADS, _EACH, _RUNNABLE, probe.P99, _LIGHT_ERRORS, RECOVERY]
 
 
 def thread_memory(bench: Bench, calls: int = 500) -> Result:
-    """What a blocked handler costs. In Go it costs 32 KiB."""
+    """What a blocked handler costs. In Go it costs 32 KiB.
+
+    The calls come one at a time, which costs the most: each thread then reads a request, and so fills its
+    allocator's cache. Of a burst, one thread reads many, and how many depends on the machine.
+    """
     require_descriptors(calls)
     with serving(bench.weft.with_flags("--max-queue-time", "off")) as instance:
         usage = instance.usage
         before = usage.resident_bytes()
-        with client.hogs(instance.port, calls, "/demo/block?ms=600000"):
+        with client.crowd(instance.port, calls) as callers:
             with suppress(BenchmarkError):  # The target reports a shortfall.
-                wait_until(lambda: usage.threads() >= calls, "a thread for each call")
+                for count, caller in enumerate(callers, start=1):
+                    caller.send("/demo/block?ms=600000")
+                    _await_threads(instance, count)
             each, threads = (usage.resident_bytes() - before) / 1024 / calls, usage.threads()
+            callers.expect_silence("blocked calls")
         recovery = await_recovery(instance)
     targets = [at_most(40, "KiB per blocked call", each), at_least(calls, "the number of threads", threads)]
     return with_recovery(Result({_THREADS: threads, _EACH: each}, targets), recovery)
+
+
+def _await_threads(server: Instance, count: int) -> None:
+    wait_until(lambda: server.usage.threads() >= count, "a thread for each call", pause=0.001)
 
 
 def busy_neighbours(bench: Bench, per_second: int = 20) -> Result:
