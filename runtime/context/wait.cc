@@ -129,6 +129,7 @@ std::optional<WaitEnd> Wait::park() noexcept {
   self_.wait_site.store(where_, std::memory_order_relaxed);
   self_.wait_kind.store(kind_, std::memory_order_relaxed);
   park_until(std::min(deadline_, interruption));
+  has_parked_ = true;
   self_.wait_kind.store(WaitKind::kNone, std::memory_order_relaxed);
   if (is_cancelled_for_room(self_, interruptible_)) [[unlikely]] {
     return WaitEnd::kInterrupted;

@@ -85,6 +85,7 @@ class Wait final : private Timer {
   }
 
   Waiter& waiter() const noexcept { return self_; }
+  bool has_parked() const noexcept { return has_parked_; }
 
   /// Whoever makes `ready` true must notify the waiter afterwards.
   template <class Ready>
@@ -110,6 +111,7 @@ class Wait final : private Timer {
   std::source_location where_;
   WaitKind kind_;
   Interruptible interruptible_;
+  bool has_parked_ = false;
 };
 
 }  // namespace weft::detail

@@ -20,14 +20,9 @@ void yield() { yield_interruptibly(detail::begin_interruptible()); }
 void sleep_until(TimePoint time, std::source_location where) {
   detail::Waiter& self = detail::begin_interruptible();
   detail::Wait wait{self, detail::WaitKind::kSleep, where, detail::Interruptible::kYes, time};
-  int looks = 0;
-  const auto never = [&looks] {
-    ++looks;
-    return false;
-  };
-  if (wait.until(never) == detail::WaitEnd::kInterrupted) detail::throw_interruption(self);
+  if (wait.until([] { return false; }) == detail::WaitEnd::kInterrupted) detail::throw_interruption(self);
   // The time had come already. A loop that has fallen behind must still be paused when memory is short.
-  if (looks == 1) yield_interruptibly(self, where);
+  if (!wait.has_parked()) yield_interruptibly(self, where);
 }
 
 void sleep_for(Duration duration, std::source_location where) {
