@@ -35,6 +35,7 @@ Code code_for(int status) noexcept {
       return Code::kFailedPrecondition;
     case 413:
     case 429:
+    case 431:
       return Code::kResourceExhausted;
     case 499:
       return Code::kCancelled;

@@ -62,10 +62,11 @@ Refusal RequestFields::finish(RequestHead& head, bool has_body) {
 
   if (is_target_too_long_)
     return {414, "The target is longer than the server allows.", RefusalCause::kHeaderSize};
+  const Refusal refusal = check_method_and_target(head, target);
   if (size_ > max_size_)
-    return {431, "The request's headers are larger than the server allows.", RefusalCause::kHeaderSize};
-  if (const Refusal refusal = check_method_and_target(head, target)) return refusal;
-  return check_headers(head, has_body);
+    return {431, "The request's headers are larger than the server allows.", RefusalCause::kHeaderSize,
+            !refusal};
+  return refusal ? refusal : check_headers(head, has_body);
 }
 
 Refusal RequestFields::check_headers(RequestHead& head, bool has_body) const noexcept {

@@ -55,6 +55,8 @@ struct Refusal {
   int status = 0;
   std::string_view message;
   RefusalCause cause = RefusalCause::kMalformed;
+  /// The head was cut short, but its method, its target and its first headers can be read.
+  bool is_routable = false;
 };
 
 inline constexpr Refusal kTimedOut{504, "The request was not done by its deadline."};

@@ -77,7 +77,9 @@ void Pipeline::answer(Exchange& exchange) {
 void Pipeline::refuse(Exchange& exchange) {
   environment_.refusals.count(exchange.progress.refusal.cause);
   const bool has_valid_head = exchange.route != nullptr;
-  if (!has_valid_head) mark_malformed(exchange);
+  // A protocol such as gRPC has its own way to say that the headers were too large.
+  if (exchange.progress.refusal.is_routable) exchange.route = &router_.route_for(exchange.head);
+  if (!has_valid_head && !(exchange.route && exchange.route_protocol())) mark_malformed(exchange);
   exchange.answer_with_error(exchange.progress.refusal.status, exchange.progress.refusal.message,
                              has_valid_head);
   exchange.finish_reply();

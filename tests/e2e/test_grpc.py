@@ -104,6 +104,14 @@ def test_each_failure_has_its_status(connect):
         assert connection.send("/demo.Echo/Say", "POST").answer().status == 415
 
 
+def test_too_much_metadata_is_refused_with_a_status(connect):
+    echo = connect("--max-header-size=1KiB")
+    failure = failure_of(echo.say, "a", metadata=[("token", "t" * 1_500)])
+    assert failure.code() == Code.RESOURCE_EXHAUSTED
+    assert "headers are larger" in failure.details()
+    assert echo.say("a") == "a"
+
+
 def test_a_stream_is_held_to_no_limit_on_bodies(connect):
     echo = connect("--max-body-size=1KiB", "--body-timeout=100ms", "--request-timeout=100ms")
     assert list(echo.chat(iter([]))) == []
