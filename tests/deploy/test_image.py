@@ -157,6 +157,29 @@ def test_its_own_user_can_take_a_profile(image, tmp_path):
     assert shares["/demo/tenant"] / shares["/demo/cpu"] == pytest.approx(truth, rel=0.1)
 
 
+# Prints a heap profile, once a request holds 64 MiB.
+HEAP = f"""
+import select, socket, urllib.request
+def admin(path): return urllib.request.urlopen("http://{HOST}:8081" + path).read()
+client = socket.create_connection(("{HOST}", 8080))
+client.sendall(b"GET /demo/memory?kib=65536&ms=60000 HTTP/1.1\\r\\nHost: weft\\r\\n\\r\\n")
+while b"handlers/memory.cc" not in admin("/debug/fibers"):
+    assert not select.select([client], [], [], 0.01)[0], client.recv(4096)
+print(admin("/debug/pprof/heap").hex())
+"""
+
+
+def test_its_heap_profile_names_the_handler_and_the_route(image, tmp_path):
+    container, config = image
+    command = ["env", "-i", *config["Env"], *config["Entrypoint"], "--demo"]
+    with contained(container, *command, user=config["User"]) as server:
+        (tmp_path / "heap").write_bytes(bytes.fromhex(beside(server, sys.executable, "-c", HEAP)))
+    top = output("go", "tool", "pprof", "-top", "-unit=MB", tmp_path / "heap")
+    print(top[:1500])
+    assert re.search(r" 64(\.\d+)?MB +[\d.]+% +weft::handlers::memory\b", top), top
+    assert "[route /demo/memory]" in top
+
+
 def test_it_trusts_the_usual_authorities(image):
     assert "BEGIN CERTIFICATE" in (image[0].root / "etc/ssl/certs/ca-certificates.crt").read_text()
 
