@@ -5,10 +5,13 @@
 namespace weft::detail {
 namespace {
 
+// The shared peak stands in for new tenants, so only they teach it. Otherwise one busy tenant with small jobs
+// would make every newcomer look small.
 template <class Learn>
 void teach(SchedulingGroup& group, Learn learn) noexcept {
+  if (UsualPeak* shared = group.tenants_peak.load(kRelaxed); shared && !group.own_peak.has_finished_job())
+    learn(*shared);
   learn(group.own_peak);
-  if (UsualPeak* shared = group.tenants_peak.load(kRelaxed)) learn(*shared);
 }
 
 }  // namespace

@@ -28,23 +28,13 @@ bool is_pausable(WaitKind kind) noexcept {
 }
 
 // kTimeout means that it is refused.
-WaitEnd pass_gate(Fiber& self, Job& job, bool has_started, TimePoint since) noexcept {
-  Scheduler& scheduler = self.scheduler();
-  MemoryGate::Place place;
-  job.memory.describe(place);
-  place.arrived = since;
-  place.has_started = has_started;
-  if (job.workload->may_be_refused) place.max_wait = job.workload->max_wait.value_or(Duration::max());
-  place.waiter = &self;
-  // A measurement between a block's allocation and its filling misses it, and would let one more through.
-  if (place.steady_growth >= scheduler.memory().margin() / 2) scheduler.memory().measure();
-  if (!place.group || MemoryQueue::may_pass(place, scheduler.memory().room_for_jobs()))
-    return WaitEnd::kReady;
+WaitEnd wait_at_gate(Fiber& self, Job& job, MemoryGate::Place& place) noexcept {
+  MemoryGate& gate = self.scheduler().memory_gate();
   {
     const RuntimeSection section;
     Worker::current()->ledger().charge_memory();
     job.memory.publish();
-    scheduler.memory_gate().join(place);
+    gate.join(place);
   }
   const TimePoint began = now();
   const WaitEnd end =
@@ -53,10 +43,29 @@ WaitEnd pass_gate(Fiber& self, Job& job, bool has_started, TimePoint since) noex
   // Or the group's window would widen, to make up for time that seems to be spent waiting for something else.
   if (job.is_managed()) job.note_active_elsewhere(now() - began);
   const RuntimeSection section;
-  scheduler.memory_gate().leave(place);
+  gate.leave(place);
   // A helper may have been resumed after its request had ended.
-  if (!job.memory.group()) scheduler.memory_gate().end_promise(job.memory.promise);
+  if (!job.memory.group()) gate.end_promise(job.memory.promise);
   return place.verdict == Pause::Verdict::kRefused ? WaitEnd::kTimeout : end;
+}
+
+WaitEnd pass_gate(Fiber& self, Job& job, bool has_started, TimePoint since) noexcept {
+  MemoryPressure& memory = self.scheduler().memory();
+  for (;;) {
+    MemoryGate::Place place;
+    job.memory.describe(place);
+    place.arrived = since;
+    place.has_started = has_started;
+    if (job.workload->may_be_refused) place.max_wait = job.workload->max_wait.value_or(Duration::max());
+    place.waiter = &self;
+    // A measurement between a block's allocation and its filling misses it, and would let one more through.
+    if (place.steady_growth >= memory.margin() / 2) memory.measure();
+    if (!place.group || MemoryQueue::may_pass(place, memory.room_for_jobs())) return WaitEnd::kReady;
+    const WaitEnd end = wait_at_gate(self, job, place);
+    if (end != WaitEnd::kReady || !MemoryQueue::has_lost_room(place, memory.room_for_jobs())) return end;
+    const RuntimeSection section;
+    self.scheduler().memory_gate().end_promise(job.memory.promise);
+  }
 }
 
 void log_refusal(const RequestScope& request, const char* message, const char* reason, Bytes bytes) noexcept {

@@ -53,6 +53,10 @@ bool MemoryQueue::may_pass(const Pause& job, Room room) noexcept {
           need <= room.free / 2 && !has_paused(*job.group));
 }
 
+bool MemoryQueue::has_lost_room(const Pause& resumed, Room room) noexcept {
+  return !resumed.is_forced && need_of(resumed) > room.free;
+}
+
 bool MemoryQueue::is_over_share(const SchedulingGroup& group, Room room) noexcept {
   return held_by(group) > room.free && !is_light(group, 0, room);
 }
@@ -69,10 +73,7 @@ void MemoryQueue::add(Pause& pause, TimePoint now) noexcept {
     paused.moved_at = now;
   }
   unstarted_count_ += pause.has_started ? 0 : 1;
-  if (!pause.has_started) return paused.unstarted.add(pause);
-  Pause* previous = paused.started.back();
-  while (previous && previous->arrived > pause.arrived) previous = previous->list_previous;
-  paused.started.insert_after(previous, pause);
+  pause.has_started ? insert_by_arrival(paused.started, pause) : paused.unstarted.add_by_arrival(pause);
 }
 
 void MemoryQueue::remove(Pause& pause) noexcept {
@@ -131,7 +132,8 @@ MemoryQueue::Decision MemoryQueue::decide(Room room, TimePoint now) noexcept {
     if (verdict == Verdict::kGo && (!best || held_by(group) < held_by(*best->group))) best = &first;
   }
   if (!best) return {};
-  if (!fits(*best, room)) forced_at_ = now;
+  best->is_forced = !fits(*best, room);
+  if (best->is_forced) forced_at_ = now;
   if (best->promise->bytes.load(kRelaxed) == 0) make_promise(*best, now);
   return take(*best, Verdict::kGo, now);
 }

@@ -9,7 +9,8 @@
 //      once all together hold three shares.
 //   3. Paused jobs are resumed oldest first, each with a Promise of its need, and the promises must fit in
 //      half of what is free. Only a few resume while their need is a guess, or their group holds three
-//      shares, or all together hold six.
+//      shares, or all together hold six. Many may be resumed before any runs, so each looks again when it
+//      does, and pauses again if its need no longer fits.
 //   4. No new job starts in such a group. Those wait in a WaitingLine. If all of those would fill the memory
 //      themselves, the longest lines lose their oldest.
 //   5. If a group's line has not moved for a while, its first job goes on anyway. If there really is no room
@@ -40,6 +41,8 @@ class MemoryQueue {
  public:
   /// Whether the job may go on without joining the queue.
   static bool may_pass(const Pause& job, Room room) noexcept;
+  /// Whether a job that was resumed, and is about to run, must end its promise and ask again.
+  static bool has_lost_room(const Pause& resumed, Room room) noexcept;
   static bool is_over_share(const SchedulingGroup& group, Room room) noexcept;
   /// Whether this many unstarted jobs, each of which holds a stack, are too many.
   static bool is_too_long(int line, Room room) noexcept;

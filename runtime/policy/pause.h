@@ -40,6 +40,8 @@ struct Pause : ListNode<Pause> {
   Bytes peak = 0;
   /// How much that rose in its last run, and in an earlier one too.
   Bytes steady_growth = 0;
+  /// It was resumed because its line was stuck, whether it fits or not.
+  bool is_forced = false;
 };
 
 /// The most that a group's jobs have lately held. Any thread may call it, and a lost update does no harm.

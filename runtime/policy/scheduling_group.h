@@ -96,9 +96,10 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   bool try_run_in_place(Duration length, TimePoint backlog_since, TimePoint now) noexcept {
     return !has_line_.load(kRelaxed) && burst_.try_run(length, backlog_since, now);
   }
+  /// Other tenants' jobs stand in for its own, until one of those has finished or has outgrown them.
   UsualPeak& usual_peak() noexcept {
     UsualPeak* shared = tenants_peak.load(kRelaxed);
-    return shared && !own_peak.has_finished_job() ? *shared : own_peak;
+    return shared && !own_peak.has_finished_job() && own_peak.value() <= shared->value() ? *shared : own_peak;
   }
 
   TenantShare& tenant;

@@ -21,6 +21,13 @@
 
 namespace weft::detail {
 
+template <class Entry>
+void insert_by_arrival(List<Entry>& entries, Entry& entry) noexcept {
+  Entry* previous = entries.back();
+  while (previous && previous->arrived > entry.arrived) previous = previous->list_previous;
+  entries.insert_after(previous, entry);
+}
+
 /// An Entry is a ListNode with a TimePoint `arrived`. The caller serialises all calls.
 template <class Entry>
 class WaitingLine {
@@ -35,6 +42,11 @@ class WaitingLine {
 
   void add(Entry& entry) noexcept {
     entries_.push_back(entry);
+    ++size_;
+  }
+  /// For one that may have been in the line before, and gets its place back.
+  void add_by_arrival(Entry& entry) noexcept {
+    insert_by_arrival(entries_, entry);
     ++size_;
   }
   void remove(Entry& entry) noexcept {

@@ -12,6 +12,7 @@ from driver.errors import UnavailableError
 from driver.pressure import drains, on_host, probes, threads
 from driver.pressure.floods import FLOODS
 from driver.pressure.result import Result
+from driver.scenarios import drawn_memory
 from driver.servers import serving
 from harness import WEFT
 
@@ -62,6 +63,26 @@ def test_the_server_survives_a_flood_and_serves_afterwards(bench: Bench, name: s
     result = on_host.run(bench.weft, FLOODS[name], LIMIT_MIB, judges_speed=False)
     print(result)
     assert not result.missed
+
+
+@pytest.mark.usefixtures("memory_cgroups")
+def test_the_server_survives_when_many_large_requests_resume_together(bench: Bench) -> None:
+    # They pause behind the uploads, and are all resumed when those are cancelled.
+    workload = drawn_memory.Workload(
+        limit_mib=LIMIT_MIB,
+        sizes_kib=(500, 2000),
+        wait_ms=0,
+        hold_ms=1000,
+        helpers=50,
+        tenants=4,
+        is_burst=False,
+        long_polls=0,
+        pooled_calls=0,
+        slow_readers=100,
+        stalled_uploads=300,
+    )
+    figures, targets = drawn_memory.check(bench, workload, seconds=3)
+    assert figures, targets  # A server that was killed gives none.
 
 
 @pytest.mark.usefixtures("memory_cgroups")

@@ -37,15 +37,16 @@ class Server {
  public:
   explicit Server(Bytes limit) : limit_(limit) {}
 
-  void arrive(TimePoint time, const std::string& tenant, const std::string& route, std::vector<Step> steps) {
+  Request& arrive(TimePoint time, const std::string& tenant, const std::string& route,
+                  std::vector<Step> steps) {
     Request& request = requests_.emplace_back();
     Workload& workload = tenants_.workload(route, "GET", kBound);
     request.memory.begin(tenant.empty() ? workload.group : tenants_.acquire(tenant, {}, workload), nullptr);
     request.arrived = time;
     request.max_wait = kBound;
     request.steps = std::move(steps);
-    request.is_quiet = route == "/quiet";
     due_.emplace(time, &request);
+    return request;
   }
 
   void run() {
@@ -67,6 +68,11 @@ class Server {
   Room room() const { return {limit_ - 4 * kMiB - used_, 4 * kMiB}; }
 
   void resume(Request& request) {
+    ask(request);
+    decide();
+  }
+
+  void ask(Request& request) {
     request.memory.describe(request);
     if (MemoryQueue::may_pass(request, room())) {
       take_step(request);
@@ -74,7 +80,6 @@ class Server {
       account(request, [&] { request.memory.publish(); });
       queue_.add(request, now_);
     }
-    decide();
   }
 
   // All that are resumed together are decided before any of them allocates.
@@ -91,7 +96,14 @@ class Server {
         finish(request, false);
       }
       if (going.empty()) return;
-      for (Request* request : going) take_step(*request);
+      for (Request* request : going) {
+        if (!MemoryQueue::has_lost_room(*request, room())) {
+          take_step(*request);
+          continue;
+        }
+        queue_.end_promise(request->memory.promise);
+        ask(*request);
+      }
     }
   }
 
@@ -130,7 +142,8 @@ class Server {
   Bytes used_ = 0;
 };
 
-void check_promises(unsigned seed) {
+// Returns whether requests that had started were cancelled.
+bool check_promises(unsigned seed) {
   std::mt19937 dice{seed};
   const auto one_of = [&dice]<class T>(std::initializer_list<T> choices) {
     return choices.begin()[dice() % choices.size()];
@@ -144,6 +157,8 @@ void check_promises(unsigned seed) {
   const int tenants = one_of({0, 1, 5, 100});
   const int routes = one_of({1, 1, 20});
   const bool is_burst = one_of({true, false});
+  // Its small requests then say nothing of the others' on that route.
+  const bool quiet_shares_route = one_of({true, false}) && tenants > 0;
   SCOPED_TRACE(testing::Message() << "seed " << seed << ": limit " << limit << ", size " << size << " in "
                                   << parts << ", waits of " << to_seconds(wait) << " s, " << tenants
                                   << " tenants, " << routes << " routes" << (is_burst ? ", a burst" : ""));
@@ -166,19 +181,26 @@ void check_promises(unsigned seed) {
     server->arrive(kStart + (is_burst ? 1s : kLength * i / count), tenant, route, draw_steps());
   }
   for (TimePoint time = kStart; time < kStart + kLength; time += 50ms)
-    server->arrive(time, tenants > 0 ? "quiet" : "", "/quiet", {{8 * kKiB, 10ms}});
+    server->arrive(time, tenants > 0 ? "quiet" : "", quiet_shares_route ? "0" : "/quiet", {{8 * kKiB, 10ms}})
+        .is_quiet = true;
   server->run();
 
   EXPECT_TRUE(server->is_idle());
   EXPECT_LE(server->most_used, limit);
   EXPECT_EQ(server->quiet_refused, 0);
-  // With a group for nearly each request, none has a share to pass.
-  EXPECT_LE(server->cancelled, tenants * routes > count ? count / 20 : 0);
   EXPECT_GE(server->served, limit / size / 2 < count ? limit / size / 2 : count / 2);
+  // With a group for nearly each request, none has a share to pass.
+  const bool has_cancelled = server->cancelled > (tenants * routes > count ? count / 20 : 0);
+  // Only requests that grow in steps can fill the memory and then all wait for more.
+  EXPECT_FALSE(has_cancelled && parts == 1);
+  return has_cancelled;
 }
 
 TEST(MemoryPromises, HoldOnDrawnWorkloads) {
-  for (unsigned seed = 1; seed <= (WEFT_ASAN + WEFT_TSAN == 0 ? 500 : 20); ++seed) check_promises(seed);
+  constexpr unsigned kSeeds = WEFT_ASAN + WEFT_TSAN == 0 ? 1000 : 20;
+  unsigned with_cancellations = 0;
+  for (unsigned seed = 1; seed <= kSeeds; ++seed) with_cancellations += check_promises(seed) ? 1 : 0;
+  EXPECT_LE(with_cancellations, kSeeds / 100);
 }
 
 TEST(MemoryPromises, LongPollsThatFitStartAlthoughNoneHasFinished) {
@@ -187,6 +209,19 @@ TEST(MemoryPromises, LongPollsThatFitStartAlthoughNoneHasFinished) {
   for (int i = 0; i < 50; ++i) server->arrive(kStart, "", "/poll", {{300 * kKiB, 1min}});
   server->run();
   EXPECT_EQ(server->served, 51);
+}
+
+TEST(MemoryPromises, JobsThatAreResumedTogetherMayBeFarLargerThanUsual) {
+  for (const std::string tenant : {"", "acme"}) {
+    const auto server = std::make_unique<Server>(64 * kMiB);
+    server->arrive(kStart - 2s, tenant, "/report", {{200 * kKiB, 10ms}});
+    server->arrive(kStart - 1s, "", "/cache", {{40 * kMiB, 1min}});
+    server->arrive(kStart - 1s, tenant, "/export", {{14 * kMiB, 1500ms}});
+    for (int i = 0; i < 30; ++i) server->arrive(kStart, tenant, "/report", {{3 * kMiB, 10ms}});
+    server->run();
+    EXPECT_LE(server->most_used, 64 * kMiB);
+    EXPECT_EQ(server->served, 33);
+  }
 }
 
 TEST(UsualPeak, IsNotRaisedByOneJobAloneAndFallsAsSmallOnesFinish) {

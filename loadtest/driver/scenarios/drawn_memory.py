@@ -97,7 +97,7 @@ def _bystanders(workload: Workload, port: int, stack: ExitStack) -> list[Event]:
     return [(i / count, partial(send, each)) for count, each in kinds for i in range(count)]
 
 
-def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
+def check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
     main = workload.streams(seconds)
     quiet = Stream("/demo/memory?kib=20&ms=10", 30, seconds, fields="X-Tenant: quiet\r\n")
     light = Stream("/plaintext", 30, seconds, fields="X-Tenant: 0\r\n")
@@ -135,7 +135,7 @@ def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
 
 
 def run(bench: Bench, plan: Plan) -> Iterator[Table]:
-    yield check_seeds(bench, plan, [_PEAK, _SERVED, _QUIET], Workload.draw, _check)
+    yield check_seeds(bench, plan, [_PEAK, _SERVED, _QUIET], Workload.draw, check)
 
 
 SCENARIO = Scenario(
