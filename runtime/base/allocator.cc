@@ -29,10 +29,11 @@ extern "C" {
 // takes a thread, each thread's cache must be small. A thread's first block of a size fills half of that
 // size's slots, so each size gets a quarter of a slab's worth: 32 of the smallest blocks, and 4 of the
 // larger. By default it would also give back each block of 8 MiB at once, and faulting those pages in again
-// costs twice as much as sending them.
+// costs twice as much as sending them. A cgroup stays charged for a huge page of which only a part is given
+// back, so the heap uses none.
 [[gnu::weak, gnu::used]] const char* malloc_conf =
     "narenas:2,tcache_max:8192,lg_tcache_nslots_mul:-2,tcache_nslots_small_min:4,tcache_nslots_small_max:32,"
-    "tcache_nslots_large:4,dirty_decay_ms:2000,oversize_threshold:0,prof:true,lg_prof_sample:21";
+    "tcache_nslots_large:4,dirty_decay_ms:2000,oversize_threshold:0,thp:never,prof:true,lg_prof_sample:21";
 }
 
 namespace weft::detail::allocator {

@@ -2,6 +2,7 @@
 
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -170,9 +171,15 @@ Bytes Acceptor::memory_of_connections() const noexcept {
   return static_cast<Bytes>(connections_.size()) * idle_connection_memory(has_tls);
 }
 
+// Where sockets' buffers count, each client's next byte costs a page, which the kernel takes even beyond the
+// limit. All of them may send at once, so those pages must fit in what is free and the sockets' own margin.
 bool Acceptor::has_memory_for_connections() const noexcept {
+  const Bytes free = environment_.memory.free_for_connections();
+  const bool fits_a_page_each =
+      !cgroup::MemoryGauge::of_process().counts_sockets() ||
+      static_cast<Bytes>(connections_.size()) * getpagesize() <= free + environment_.memory.margin();
   return connections_.size() < kAlwaysAccepted ||
-         memory_of_connections() / kSharesOfConnections <= environment_.memory.free_for_connections();
+         (fits_a_page_each && memory_of_connections() / kSharesOfConnections <= free);
 }
 
 int Acceptor::lack_of_room(const Endpoint& endpoint) const noexcept {

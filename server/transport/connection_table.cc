@@ -144,4 +144,15 @@ bool ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) n
   return has_reset;
 }
 
+bool ConnectionTable::reset_nonempty(std::size_t count, RefusalCause cause) noexcept {
+  std::size_t reset = 0;
+  for_each([&](Connection& each) {
+    if (reset == count || bytes_held(each) == 0) return;
+    disconnect(each);
+    refusals_.count(cause);
+    ++reset;
+  });
+  return reset > 0;
+}
+
 }  // namespace weft::detail

@@ -53,6 +53,8 @@ class ConnectionTable {
   /// Resets the connections whose sockets hold the most bytes, until all together hold at most `allowed`.
   /// False if it reset none.
   bool reset_fullest(std::uint64_t allowed, RefusalCause cause) noexcept;
+  /// Resets up to `count` connections whose sockets hold anything at all. False if there is none.
+  bool reset_nonempty(std::size_t count, RefusalCause cause) noexcept;
 
   /// The server's own fiber waits on this. While `notifies_of_closes` is set, each release notifies it.
   Wakeup wakeup;

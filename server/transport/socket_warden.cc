@@ -1,6 +1,7 @@
 #include "server/transport/socket_warden.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -15,6 +16,13 @@ SocketWarden::~SocketWarden() {
   thread_.join();
 }
 
+// Even a few bytes cost a socket a page. Thousands of those can exhaust the memory, and then none is read.
+bool SocketWarden::make_room(Bytes share) noexcept {
+  return connections_.reset_fullest(share / 4 * 3, RefusalCause::kMemory) ||
+         (memory_.is_short() &&
+          connections_.reset_nonempty(memory_.margin() / getpagesize(), RefusalCause::kMemory));
+}
+
 void SocketWarden::run() noexcept {
   pthread_setname_np(pthread_self(), "weft-sockets");
   while (memory_.found_tight.wait() && !is_stopping_) {
@@ -24,8 +32,7 @@ void SocketWarden::run() noexcept {
     // The full sockets may be others, such as those to upstreams. Then looking may use only a part of the
     // time.
     const TimePoint began = now();
-    if (!connections_.reset_fullest(share / 4 * 3, RefusalCause::kMemory))
-      std::this_thread::sleep_for(4 * (now() - began));
+    if (!make_room(share)) std::this_thread::sleep_for(4 * (now() - began));
   }
 }
 
