@@ -6,6 +6,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from harness import FOREVER, HOARDER, HOST, PATIENCE, positive, wait_until
@@ -40,6 +41,18 @@ def test_what_requests_hold_is_shown_by_route_and_tenant_until_they_end(start):
     client.close()
     server.await_metric(HELD, 0)
     assert server.metric("weft_tenant_memory_bytes") == 0
+
+
+def test_the_heap_has_no_huge_pages_that_would_stay_charged_when_partly_freed(start):
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if not setting.exists() or "[never]" in setting.read_text():
+        pytest.skip("the kernel makes no transparent huge pages")
+    server = start(program=HOARDER)
+    server.start_requests(1, f"/hold/malloc?kib=32768&ms={FOREVER}")
+    server.await_metric(HELD, lambda held: held > 32 * MIB)
+    smaps = Path(f"/proc/{server.pid}/smaps").read_text()
+    mappings = re.findall(r"^Anonymous: +(\d+).*?^VmFlags:([^\n]*)", smaps, re.MULTILINE | re.DOTALL)
+    assert "nh" in max(mappings, key=lambda each: int(each[0]))[1].split()
 
 
 def test_a_large_block_fits_where_small_ones_have_just_been_freed(pod, start):
