@@ -176,7 +176,8 @@ def test_its_heap_profile_names_the_handler_and_the_route(image, tmp_path):
         (tmp_path / "heap").write_bytes(bytes.fromhex(beside(server, sys.executable, "-c", HEAP)))
     top = output("go", "tool", "pprof", "-top", "-unit=MB", tmp_path / "heap")
     print(top[:1500])
-    assert re.search(r" 64(\.\d+)?MB +[\d.]+% +weft::handlers::memory\b", top), top
+    # With the string's terminator, jemalloc rounds it up to its next size.
+    assert re.search(r" 80MB +[\d.]+% +weft::handlers::memory\b", top), top
     assert "[route /demo/memory]" in top
 
 
