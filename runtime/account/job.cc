@@ -91,12 +91,16 @@ void Job::note_preemption(QueueEntry& entry) noexcept {
   teach([&entry](JobHistory& history) { history.note_progress(entry.used); });
 }
 
-void Job::note_finished(TimePoint now) noexcept {
+void Job::note_finished(TimePoint now, bool was_starved) noexcept {
   if (flags.is_noted.exchange(true, kRelaxed) || !flags.is_timed.load(kRelaxed)) return;
   const JobHistory::Sample sample{.cpu = cpu.load(kRelaxed),
                                   .off_cpu = off_cpu(now),
                                   .runs = is_managed() ? std::max(runs_.load(kRelaxed), 1) : 1};
-  teach([&sample](JobHistory& history) { history.note_finished(sample); });
+  // A starved job may have ended before it computed. If that made its group look cheaper, the window would
+  // widen, and more jobs would starve in it.
+  teach([&](JobHistory& history) {
+    if (!was_starved || sample.cpu >= history.cpu()) history.note_finished(sample);
+  });
 }
 
 }  // namespace weft::detail

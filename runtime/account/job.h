@@ -82,7 +82,8 @@ struct Job {
   /// The same for one that has been preempted. It also learns from how far the job has got.
   void note_preemption(QueueEntry& entry) noexcept;
   /// Teaches the group what the job has cost, if it was timed. Only the first call does anything.
-  void note_finished(TimePoint now) noexcept;
+  /// `was_starved` says that it was abandoned, having mostly waited for a CPU.
+  void note_finished(TimePoint now, bool was_starved) noexcept;
 
   const RequestId* id = nullptr;
   std::atomic<CpuAccount*> account{nullptr};

@@ -195,12 +195,12 @@ class Start {
 
 [[gnu::noinline]] void settle_job(Job& job, bool is_abandoned) noexcept {
   const TimePoint time = job.counted_in ? now() : TimePoint{};
-  job.note_finished(time);
+  const bool was_starved = job.counted_in && is_abandoned && job.has_mostly_waited_for_cpu(time);
+  job.note_finished(time, was_starved);
   SchedulingGroup* const group = std::exchange(job.counted_in, nullptr);
   if (!group) return;
-  const bool has_mostly_waited_for_cpu = job.has_mostly_waited_for_cpu(time);
   Worker::current()->scheduler().dispatcher().change_queue(time, [&](FairQueue& queue) {
-    FairQueue::note_outcome(*group, is_abandoned && has_mostly_waited_for_cpu, time);
+    FairQueue::note_outcome(*group, was_starved, time);
     queue.finish(*group, job.slot, time);
   });
 }

@@ -53,7 +53,7 @@ class Fairness : public ::testing::Test {
     work->left -= ran;
     if (work->left == Duration{}) {
       work->finished = time;
-      work->job.note_finished(time);
+      work->job.note_finished(time, false);
     } else {
       work->job.note_preemption(*work);
       work->holds_thread = true;
@@ -219,8 +219,25 @@ TEST_F(Fairness, AHiccupDoesNotMakeALightRouteCostly) {
   job.current_group = &one;
   job.flags.is_timed = true;
   job.charge({}, 1s, false);
-  job.note_finished(time);
+  job.note_finished(time, false);
   EXPECT_TRUE(one.history.is_trivial());
+}
+
+TEST_F(Fairness, AStarvedJobCanMakeItsGroupLookDearerButNotCheaper) {
+  SchedulingGroup& one = group("a");
+  warm(one, 5ms);
+  const auto starve = [&](Duration used) {
+    Job job;
+    job.begin(workload(), time);
+    job.current_group = &one;
+    job.flags.is_timed = true;
+    job.charge(used, {}, false);
+    job.note_finished(time, true);
+  };
+  starve(10us);
+  EXPECT_EQ(one.history.cpu(), 5ms);
+  starve(9ms);
+  EXPECT_GT(one.history.cpu(), 5ms);
 }
 
 TEST_F(Fairness, EachOfATenantsManyRoutesHasAGroupWhileItIsInUse) {

@@ -146,8 +146,9 @@ void Server::finish(Live& live, End end) {
   request.end = end;
   request.ended = now_;
   if (job.is_managed()) {
-    job.note_finished(now_);
-    FairQueue::note_outcome(job.group(), end == End::kAbandoned && job.has_mostly_waited_for_cpu(now_), now_);
+    const bool was_starved = end == End::kAbandoned && job.has_mostly_waited_for_cpu(now_);
+    job.note_finished(now_, was_starved);
+    FairQueue::note_outcome(job.group(), was_starved, now_);
     queue_.finish(job.group(), job.slot, now_);
   }
   if (job.held) TenantSlot::release(*job.held);
