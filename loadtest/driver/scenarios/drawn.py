@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..arrivals import REFUSED, SERVED, Stream, offer
+from ..arrivals import REFUSED, SERVED, UNANSWERED, Stream, offer
 from ..bench import Bench, Plan, Scenario, require_descriptors
 from ..errors import BenchmarkError
 from ..limited import serving_under
@@ -15,6 +15,7 @@ from ..targets import at_least, at_most
 # A short bound keeps a seed short. An overload of twice the capacity takes twice the bound to be noticed.
 _BOUND_SECONDS = 1.5
 _NOTICED_SECONDS = 4
+_GRACE_SECONDS = 10
 _QUIET_MS = 2
 _MAX_RATE = 500
 
@@ -39,11 +40,12 @@ class Workload:
         cpus, load = dice.choice([0.25, 0.5, 1]), dice.choice([0.3, 0.6, 2, 4, 8])
         ms = max(dice.choice([2, 5, 10, 20, 40]), round(1000 * cpus * load / _MAX_RATE))
         costs = dice.choice([{ms: 1.0}, {ms // 2: 0.5, 3 * ms // 2: 0.5}, {ms // 2: 0.9, 5 * ms: 0.1}])
-        patience = dice.choice([None, None, 0.6 + 0.005 * max(costs) / cpus])
+        is_patient = dice.choice([True, True, False])
         has_burst = load < 1 and dice.random() < 0.5
-        return Workload(
-            cpus, load, costs, dice.choice([0, 0, 5, 200]), dice.choice([0, 1, 4]), patience, has_burst
-        )
+        wait_ms, tenants = dice.choice([0, 0, 5, 200]), dice.choice([0, 1, 4])
+        # The dearest request can make it, even behind a few others, on its tenant's share.
+        patience = None if is_patient else 0.6 + 0.005 * max(costs) * max(tenants, 1) / cpus
+        return Workload(cpus, load, costs, wait_ms, tenants, patience, has_burst)
 
     @property
     def per_second(self) -> float:
@@ -81,6 +83,29 @@ class Workload:
         return ", ".join(str(part) for part in parts if part)
 
 
+def _longest_plain_wait(streams: list[tuple[Stream, int]], cpus: float) -> float:
+    """In seconds, in one queue that serves in arrival order and never leaves the CPU idle."""
+    longest = free_at = 0.0
+    for due, ms in sorted((due, ms) for stream, ms in streams for due in stream.due_times()):
+        longest = max(longest, free_at - due)
+        free_at = max(free_at, due) + ms / 1000 / cpus
+    return longest
+
+
+def _useful_percent(streams: list[tuple[Stream, int]], cpus: float, seconds: float) -> float:
+    """Until the last answer, so that no request is left half done."""
+    answers = [(outcome, ms) for stream, ms in streams for outcome in stream.having(SERVED)]
+    end = max([seconds, *(outcome.ended for outcome, _ in answers)])
+    # Only clients that give up make weft waste CPU time before it has noticed the overload.
+    start = _NOTICED_SECONDS if any(stream.having(UNANSWERED) for stream, _ in streams) else 0
+    answered_ms = sum(
+        ms * min((outcome.ended - start) / (outcome.ended - outcome.due), 1)
+        for outcome, ms in answers
+        if outcome.ended > start
+    )
+    return answered_ms / 10 / (end - start) / cpus
+
+
 def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
     main = workload.streams(seconds)
     # It is another tenant if there are any, and otherwise another route.
@@ -88,17 +113,16 @@ def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
     fields = "X-Tenant: quiet\r\n" * (workload.tenants > 0)
     quiet = Stream(f"{target}ms={_QUIET_MS}", 40 * workload.cpus / _QUIET_MS, seconds, fields=fields)
     require_descriptors(round(workload.per_second * seconds))
-    server = bench.weft.with_flags("--tenant-header", "X-Tenant", "--max-queue-time", f"{_BOUND_SECONDS}s")
+    streams = [(quiet, _QUIET_MS), *main]
+    bound = _BOUND_SECONDS
+    if workload.load < 1:
+        # The promise is for a load that a plain queue could start in time. A fair one serves others first.
+        bound = max(bound, 2 * _longest_plain_wait(streams, workload.cpus))
+    server = bench.weft.with_flags("--tenant-header", "X-Tenant", "--max-queue-time", f"{1000 * bound:.0f}ms")
     with serving_under(workload.cpus, server) as limited:
-        offer(limited.server.port, [quiet, *(stream for stream, _ in main)], grace=_BOUND_SECONDS)
+        offer(limited.server.port, [stream for stream, _ in streams], grace=_GRACE_SECONDS)
 
-    answered_ms = sum(
-        ms
-        for stream, ms in [*main, (quiet, _QUIET_MS)]
-        for outcome in stream.having(SERVED)
-        if _NOTICED_SECONDS <= outcome.ended < seconds
-    )
-    useful = answered_ms / 10 / (seconds - _NOTICED_SECONDS) / workload.cpus
+    useful = _useful_percent(streams, workload.cpus, seconds)
     refused = sum(len(stream.having(REFUSED)) for stream, _ in main)
     targets = [
         at_least(85, "the percentage of the CPU spent on answered requests", useful)
