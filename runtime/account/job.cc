@@ -95,12 +95,9 @@ void Job::note_finished(TimePoint now, bool was_starved) noexcept {
   if (flags.is_noted.exchange(true, kRelaxed) || !flags.is_timed.load(kRelaxed)) return;
   const JobHistory::Sample sample{.cpu = cpu.load(kRelaxed),
                                   .off_cpu = off_cpu(now),
-                                  .runs = is_managed() ? std::max(runs_.load(kRelaxed), 1) : 1};
-  // A starved job may have ended before it computed. If that made its group look cheaper, the window would
-  // widen, and more jobs would starve in it.
-  teach([&](JobHistory& history) {
-    if (!was_starved || sample.cpu >= history.cpu()) history.note_finished(sample);
-  });
+                                  .runs = is_managed() ? std::max(runs_.load(kRelaxed), 1) : 1,
+                                  .is_partial = was_starved};
+  teach([&sample](JobHistory& history) { history.note_finished(sample); });
 }
 
 }  // namespace weft::detail

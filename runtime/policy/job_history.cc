@@ -27,12 +27,16 @@ void JobHistory::note_finished(const Sample& sample) noexcept {
   if (sample.cpu >= kSlice && (sample.cpu <= policy::kMaxUsual || longest == Duration{}))
     longest_.store(std::max(sample.cpu, longest - longest / (8 * policy::kSamples)), kRelaxed);
 
+  // If jobs that starved made the group look cheaper, its window would widen, and more would starve in it.
+  const auto at_least = [&sample](Duration mean, Duration seen) {
+    return sample.is_partial ? std::max(mean, seen) : seen;
+  };
   const Duration cost = std::min(sample.cpu, usual());
   int samples = samples_.load(kRelaxed);
   if (samples < policy::kSamples) samples_.store(++samples, kRelaxed);
-  add_to_mean(cpu_, cost, samples);
+  add_to_mean(cpu_, at_least(cpu(), cost), samples);
   add_to_mean(off_cpu_, sample.off_cpu, samples);
-  add_to_mean(run_, cost / sample.runs, samples);
+  add_to_mean(run_, at_least(run(), cost / sample.runs), samples);
 }
 
 // Under overload no job may finish for a long time, so a group must be known as costly before any does.

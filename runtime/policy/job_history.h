@@ -18,6 +18,8 @@ class JobHistory {
     /// The time for which none of the job's fibers ran or waited for a CPU.
     Duration off_cpu{};
     int runs = 1;
+    /// The job was cut short, and would have cost at least this much.
+    bool is_partial = false;
   };
 
   /// The mean CPU time of a job.
