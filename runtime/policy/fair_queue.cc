@@ -205,7 +205,9 @@ QueueEntry* FairQueue::next(TimePoint now) noexcept {
   // Half of the threads are kept for those that ask for less than their share.
   const bool is_quiet =
       tenant.virtual_time_ < floor_ || (!tenant.is_named && group.virtual_time_ < tenant.floor_);
-  const int max_threads = max_threads_held(capacity_.procs) / (is_quiet ? 1 : 2);
+  // A job whose runs are brief will hardly keep a thread, so it need not wait for long ones to free theirs.
+  const int halves = next_turn_of(group) <= policy::kBurst ? 3 : is_quiet ? 2 : 1;
+  const int max_threads = max_threads_held(capacity_.procs) * halves / 2;
   return !entry->holds_thread && threads_held_ >= max_threads ? oldest_holder() : entry;
 }
 

@@ -181,6 +181,16 @@ TEST_F(Fairness, ManyTenantsDoNotStartAThreadEach) {
   while (run_turn()) ASSERT_LE(std::ranges::count_if(jobs, has_started), 16);
 }
 
+TEST_F(Fairness, ABriefJobDoesNotWaitForTheThreadsOfLongOnes) {
+  SchedulingGroup& brief = group("brief");
+  brief.history.note_finished({.cpu = 1ms});
+  for (int i = 0; i < 30; ++i) submit(group(std::to_string(i)), 200ms);
+  run_for(300ms);
+  const Work& job = submit(brief, 1ms);
+  run_for(2 * kTurn);
+  EXPECT_NE(job.finished, kNever);
+}
+
 TEST_F(Fairness, TheWindowCoversTheWaitsAndIgnoresJobsThatTakeUnusuallyLong) {
   SchedulingGroup& one = group("a");
   one.history.note_finished({.cpu = 10ms, .off_cpu = 100ms});
