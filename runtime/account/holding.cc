@@ -5,8 +5,8 @@
 namespace weft::detail {
 namespace {
 
-// The shared peak stands in for new tenants, so only they teach it. Otherwise one busy tenant with small jobs
-// would make every newcomer look small.
+// The shared peak predicts the jobs of a tenant that has finished none, so only such tenants' jobs update it.
+// Otherwise one busy tenant with small jobs would make every new tenant's look small.
 template <class Learn>
 void teach(SchedulingGroup& group, Learn learn) noexcept {
   if (UsualPeak* shared = group.tenants_peak.load(kRelaxed); shared && !group.own_peak.has_finished_job())
