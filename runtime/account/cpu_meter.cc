@@ -4,8 +4,19 @@
 
 namespace weft::detail {
 
+// A run that loses its processor needs the time at several steps in a row. Over so short a span, the thread
+// can be taken to have run.
+Duration CpuMeter::cpu_time(TimePoint now) noexcept {
+  constexpr Duration kShortSpan = 20us;
+  if (read_at_ <= now - kShortSpan) {
+    read_at_ = now;
+    reading_ = thread_.cpu_time();
+  }
+  return reading_ + (now - read_at_);
+}
+
 Duration CpuMeter::begin_long(TimePoint now, Duration used) noexcept {
-  const Duration cpu_time = thread_.cpu_time();
+  const Duration cpu_time = this->cpu_time(now);
   // `used` is wall time, which includes time that the thread spent descheduled. Cap it at the CPU time used
   // since the last reading.
   used = std::min(used, cpu_time >= last_reading_ ? cpu_time - last_reading_ : cpu_time);
@@ -16,21 +27,30 @@ Duration CpuMeter::begin_long(TimePoint now, Duration used) noexcept {
   return used;
 }
 
-void CpuMeter::end_long() noexcept {
-  settle();
+void CpuMeter::end_long(TimePoint now) noexcept {
+  settle(now);
   last_reading_ = paid_until_.exchange(kNotCounting);
   long_since_ = kNever;
   last_seen.store({});
   set_account(nullptr);
 }
 
-// The CPU clock only increases, so a successful exchange proves that the same run is still in progress.
 Duration CpuMeter::settle() noexcept {
+  return settle_by([this] { return thread_.cpu_time(); });
+}
+
+Duration CpuMeter::settle(TimePoint now) noexcept {
+  return settle_by([this, now] { return cpu_time(now); });
+}
+
+// The CPU clock only increases, so a successful exchange proves that the same run is still in progress.
+template <class Read>
+Duration CpuMeter::settle_by(Read read) noexcept {
   Duration paid = paid_until_;
   if (paid == kNotCounting) return {};
   CpuAccount* const payer = account();
   const Duration began = began_at_;
-  const Duration cpu_time = thread_.cpu_time();
+  const Duration cpu_time = std::max(read(), paid);
   if (cpu_time > paid && paid_until_.compare_exchange_strong(paid, cpu_time) && payer)
     payer->charge(0, cpu_time - paid);
   return cpu_time - began;

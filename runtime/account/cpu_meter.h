@@ -39,9 +39,13 @@ class CpuMeter {
   TimePoint long_since() const noexcept { return long_since_.load(std::memory_order_acquire); }
   /// `used` is what the run has cost so far. Returns how much of that is charged.
   Duration begin_long(TimePoint now, Duration used) noexcept;
-  void end_long() noexcept;
+  void end_long(TimePoint now) noexcept;
   /// Charges what a long run has used since the last call, and returns all that it has used.
   Duration settle() noexcept;
+  /// The same for the writer, to within some microseconds.
+  Duration settle(TimePoint now) noexcept;
+  /// For the writer: the thread's CPU clock, to within some microseconds.
+  Duration cpu_time(TimePoint now) noexcept;
 
   /// Where a long run was when a signal last stopped it.
   SharedCallStack last_seen;
@@ -49,6 +53,9 @@ class CpuMeter {
 
  private:
   static constexpr Duration kNotCounting = Duration::max();
+
+  template <class Read>
+  Duration settle_by(Read read) noexcept;
 
   const ThreadProbe& thread_;
   std::atomic<std::uint64_t> fiber_id_{0};
@@ -58,6 +65,8 @@ class CpuMeter {
   std::atomic<Duration> began_at_{};
   std::atomic<Duration> paid_until_{kNotCounting};
   Duration last_reading_{};  // Of this thread, or of an earlier one of this worker.
+  Duration reading_{};
+  TimePoint read_at_ = kLongAgo;
 };
 
 }  // namespace weft::detail

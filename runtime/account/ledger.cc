@@ -18,8 +18,9 @@ void Ledger::end_run() noexcept {
   trace({TraceEvent::Kind::kRun});
   if (!meter_.is_long()) return;
   charge_now();
-  meter_.end_long();
-  processor_->clock.store(now(), std::memory_order_relaxed);
+  const TimePoint time = now();
+  meter_.end_long(time);
+  processor_->clock.store(time, std::memory_order_relaxed);
 }
 
 [[gnu::noinline]] void Ledger::split_run() noexcept {
@@ -43,12 +44,12 @@ void Ledger::begin_long_run(bool has_blocked) noexcept {
 [[gnu::noinline]] void Ledger::charge_now() noexcept {
   Duration measured{};
   Duration timed = std::exchange(uncharged_time_, {});
+  const TimePoint time = now();
   if (meter_.is_long()) {
-    const Duration total = meter_.settle();
+    const Duration total = meter_.settle(time);
     measured = total - std::exchange(charged_cpu_, total);
-    if (RequestTiming* timing = payer_->timing()) timing->settle_cpu(measured + timed, now());
+    if (RequestTiming* timing = payer_->timing()) timing->settle_cpu(measured + timed, time);
   } else {
-    const TimePoint time = now();
     timed = time - std::max(std::exchange(timed_until_, time), recent_time());
   }
   Job* const job = payer_->job;

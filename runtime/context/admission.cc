@@ -127,6 +127,7 @@ class Start {
     // Those that started meanwhile may have taken the threads.
     if (lacks_threads(job_, dispatcher_)) return refuse(job_, Refusal::kThreads);
     const RuntimeSection section;
+    turn_.run = group_.history.run();  // The jobs that went first may have shown that it was wrong.
     begin_turn_if_long(job_, turn_);
     return Admission::kAdmitted;
   }
@@ -175,6 +176,7 @@ class Start {
   Fiber& self = *Worker::current()->fiber();
   if (self.simulated) return Admission::kAdmitted;
   if (lacks_threads(job, self.scheduler().dispatcher())) return refuse(job, Refusal::kThreads);
+  if (!needs_place_in_window(job.group())) return Admission::kAdmitted;
   Start start{job, self, since};
   return start.try_in_place() ? Admission::kAdmitted : start.wait_in_line();
 }

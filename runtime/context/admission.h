@@ -18,11 +18,13 @@ enum class Admission {
 
 // These are for the job's own fiber.
 
+inline bool needs_place_in_window(const SchedulingGroup& group) noexcept {
+  return !group.history.is_trivial() || group.entries() != 0;
+}
+
 /// False for nearly every job of a trivial group, and then it is admitted.
 inline bool needs_admission(const Job& job) noexcept {
-  const SchedulingGroup& group = job.group();
-  return !group.history.is_trivial() ||
-         (group.entries() | job.workload->blocked.load(std::memory_order_relaxed)) != 0;
+  return needs_place_in_window(job.group()) || job.workload->blocked.load(std::memory_order_relaxed) != 0;
 }
 
 /// Refuses the job, or waits until it is its turn to start. It holds no thread meanwhile. The job has waited

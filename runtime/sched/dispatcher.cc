@@ -104,6 +104,10 @@ void Dispatcher::stop_polling(WorkerRecord& worker, bool has_work) noexcept {
 // rest.
 void Dispatcher::stop_searching(WorkerRecord& worker) noexcept {
   idle_.stop_searching(worker);
+  wake_if_work_waits();
+}
+
+void Dispatcher::wake_if_work_waits() noexcept {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (has_returning() || has_background() || scheduler_.has_stealable_work()) wake();
 }

@@ -215,6 +215,8 @@ class Dispatcher {
                                   TimePoint now) noexcept;
 
  private:
+  void wake_if_work_waits() noexcept;
+
   // These need the lock.
   Processor* take_for_fresh_work() noexcept;
   void hand_to(WorkerRecord& worker, Processor& processor, ProcessorGrant grant) noexcept;

@@ -118,9 +118,8 @@ WorkerState Dispatcher::state_of(const WorkerRecord& worker) noexcept {
 bool Dispatcher::is_hog(WorkerRecord& worker) noexcept {
   if (worker.is_background) return true;
   if (!scheduler_.options().preemption) return false;
-  const Duration cpu_time = worker.thread.cpu_time();
   const std::scoped_lock guard{lock_};
-  return cpu_time - worker.cpu_at_loss >= kSlice;
+  return worker.ledger.meter().cpu_time(now()) - worker.cpu_at_loss >= kSlice;
 }
 
 void Dispatcher::boost(Fiber& fiber) noexcept {
@@ -192,7 +191,7 @@ bool Dispatcher::revoke(Processor& processor, std::uint64_t lease, Loss loss) no
     ++handoffs_;
     worker.ledger.note_blocked(loss.lock_owner != 0);
     processor.follows_handoff = true;
-    worker.cpu_at_loss = worker.thread.cpu_time();
+    worker.cpu_at_loss = worker.ledger.meter().cpu_time(now());
     set_state(worker, WorkerState::kBlocked);
   }
   if (loss.reason == Loss::kBlockedOnLock)
@@ -227,13 +226,21 @@ void Dispatcher::request_preemption(Processor& processor, std::uint64_t lease) n
   }
 }
 
+// As in Go's handoffp(), a spare worker is woken only if it has something to do: to run a fiber, or to poll.
 bool Dispatcher::take_away(Processor& processor, std::uint64_t lease, Loss loss) noexcept {
+  bool is_polled = false;
   {
     const std::scoped_lock guard{lock_};
     if (!revoke(processor, lease, loss)) return false;
+    if (has_returning() && !processor.resumed_last && processor.id < procs()) {
+      resume(*returning_.front(), processor, ProcessorGrant::kFresh);
+      return true;
+    }
     make_idle(processor);
+    is_polled = idle_.is_polling();
   }
-  wake();
+  is_polled ? wake_if_work_waits() : wake();
+  scheduler_.poller().wake_by(scheduler_.next_timer());
   return true;
 }
 

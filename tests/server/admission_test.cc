@@ -1,6 +1,7 @@
 // Admission and tenants, at one processor. Handlers compute until the test lets them stop.
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <ctime>
 #include <mutex>
@@ -93,6 +94,27 @@ TEST_P(Admission, RequestsWaitUnstartedAndFinishInArrivalOrder) {
   stop = true;
   for (Task<int>& each : waiting) EXPECT_EQ(each.get(), 200);
   EXPECT_THAT(order, ::testing::ElementsAre("0", "1", "2"));
+}
+
+TEST_P(Admission, ARequestGoesToTheBackgroundOnlyIfItsRouteStillSeemsCostlyWhenItStarts) {
+  std::array<bool, 2> were_in_background{};
+  std::atomic<std::size_t> ran{0};
+  custom = [&](Request&) {
+    detail::JobHistory& history = load().group.history;
+    const detail::RuntimeSection section;
+    were_in_background.at(ran++) = detail::is_background();
+    for (int i = 0; i < 1000; ++i) history.note_finished({});
+  };
+  start();
+  teach_cost();
+  Task<int> holder = hold();
+  Task<int> first = ask("/?custom");
+  Task<int> second = ask("/?custom");
+  wait_until([&] { return load().queued == 2; });
+  stop = true;
+  EXPECT_EQ(first.get(), 200);
+  EXPECT_EQ(second.get(), 200);
+  EXPECT_THAT(were_in_background, ::testing::ElementsAre(true, false));
 }
 
 TEST_P(Admission, ARequestWhoseClientGoesWhileItWaitsIsNeverStarted) {
