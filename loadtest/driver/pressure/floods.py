@@ -122,7 +122,10 @@ FLOODS = {
     "tls_storm": Flood(_tls_storm, uses_tls=True),
     "tls_storm_http1": Flood(lambda setting: _tls_storm(setting, "--h1"), uses_tls=True),
     # Ten times the clients would need more than the 20,000 descriptors that some hosts allow.
-    "tls_storm_many": Flood(partial(_tls_storm, clients=17_500), uses_tls=True),
+    # In one batch, h2load would leave each connection silent for seconds, and a full server closes those.
+    "tls_storm_many": Flood(
+        lambda setting: _tls_storm(setting, "--rate=500", "--rate-period=10ms", clients=17_500), uses_tls=True
+    ),
     "stalled_handshakes": Flood(_stalled_handshakes, uses_tls=True),
     "http2_uploads": Flood(partial(_uploads, connections=40, uses_http2=True)),
     "http2_uploads_many": Flood(partial(_uploads, connections=400, uses_http2=True, seconds=12)),
