@@ -2,9 +2,9 @@
 
 #include <linux/sock_diag.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <mutex>
 
 namespace weft::detail {
@@ -12,15 +12,15 @@ namespace {
 
 // Eviction looks at no more than this many, so its cost does not grow with the table.
 constexpr std::size_t kSampledPerShard = 256;
+// A socket that holds less than this is not worth a reset.
+constexpr std::uint64_t kMinHeld = std::uint64_t{8} * 1024;
 
-/// The kernel's memory for bytes that are unread, unsent or unacknowledged. It charges whole pages.
-Bytes bytes_held(Connection& connection) noexcept {
+/// The kernel's memory for bytes that are unread, unsent or unacknowledged.
+std::uint64_t bytes_held(Connection& connection) noexcept {
   std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
   socklen_t size = sizeof(counts);
   getsockopt(connection.transport().socket().fd(), SOL_SOCKET, SO_MEMINFO, counts.data(), &size);
-  const Bytes held = Bytes{counts[SK_MEMINFO_RMEM_ALLOC]} + counts[SK_MEMINFO_WMEM_QUEUED];
-  const Bytes page = getpagesize();
-  return (held + page - 1) / page * page;
+  return std::uint64_t{counts[SK_MEMINFO_RMEM_ALLOC]} + counts[SK_MEMINFO_WMEM_QUEUED];
 }
 
 /// Frees the socket's buffers at once, and makes its owner's calls fail. See connect(2) on AF_UNSPEC.
@@ -118,23 +118,48 @@ bool ConnectionTable::evict_longest_idle(Duration min_idle, RefusalCause cause) 
   return oldest <= youngest;
 }
 
-bool ConnectionTable::reset_full(const Excess& excess) noexcept {
-  // A connection that wakes with little in its socket is about to read it, which frees it too.
-  full_at_waking_ = std::max(excess.full_at, kFullSocket);
-  reset_cause_ = excess.cause;
-  to_free_ = excess.bytes;
+// Memory is short when this runs, so it sorts the sockets into powers of two and allocates nothing.
+bool ConnectionTable::reset_fullest(std::uint64_t allowed, RefusalCause cause) noexcept {
+  const auto rank_of = [](std::uint64_t held) { return static_cast<std::size_t>(std::bit_width(held)); };
+  std::array<std::uint64_t, 65> totals{};
   for_each([&](Connection& each) {
-    if (to_free_ > 0) reset_if_holds(each, excess.full_at);
+    const std::uint64_t held = bytes_held(each);
+    totals[rank_of(held)] += held;
   });
-  return to_free_.exchange(0) < excess.bytes;
+  // Sizes below `rank` all fit. Those at it share what is left.
+  std::size_t rank = 0;
+  for (; rank < totals.size() && totals[rank] <= allowed; ++rank) allowed -= totals[rank];
+  bool has_reset = false;
+  for_each([&](Connection& each) {
+    const std::uint64_t held = bytes_held(each);
+    if (held < kMinHeld || rank_of(held) < rank) return;
+    if (rank_of(held) == rank && held <= allowed) {
+      allowed -= held;
+      return;
+    }
+    disconnect(each);
+    refusals_.count(cause);
+    has_reset = true;
+  });
+  return has_reset;
 }
 
-void ConnectionTable::reset_if_holds(Connection& connection, Bytes full_at) noexcept {
-  const Bytes held = bytes_held(connection);
-  if (held < full_at) return;
-  to_free_ -= held;
+void ConnectionTable::charge_intake(Connection& connection) noexcept {
+  const auto held = static_cast<Bytes>(bytes_held(connection));
+  if (std::cmp_less(held, kMinHeld) || intake_left_.fetch_sub(held) >= held) return;
   disconnect(connection);
-  refusals_.count(reset_cause_);
+  refusals_.count(RefusalCause::kMemory);
+}
+
+bool ConnectionTable::reset_nonempty(std::size_t count, RefusalCause cause) noexcept {
+  std::size_t reset = 0;
+  for_each([&](Connection& each) {
+    if (reset == count || bytes_held(each) == 0) return;
+    disconnect(each);
+    refusals_.count(cause);
+    ++reset;
+  });
+  return reset > 0;
 }
 
 }  // namespace weft::detail

@@ -50,23 +50,27 @@ class ConnectionTable {
   /// Evicts the connection that has been idle for longest, and those about as old, if that is at least
   /// `min_idle`. False if there was none. In a large table it looks only at the next few thousand.
   bool evict_longest_idle(Duration min_idle, RefusalCause cause) noexcept;
+  /// Resets the connections whose sockets hold the most bytes, until all together hold at most `allowed`.
+  /// False if it reset none.
+  bool reset_fullest(std::uint64_t allowed, RefusalCause cause) noexcept;
+  /// Resets up to `count` connections whose sockets hold anything at all. False if there is none.
+  bool reset_nonempty(std::size_t count, RefusalCause cause) noexcept;
 
-  /// An ordinary request or response makes a socket hold less.
-  static constexpr Bytes kFullSocket = 12 * kKiB;
-  /// What the sockets' buffers must give up.
-  struct Excess {
-    Bytes bytes = 0;
-    /// A socket that holds this much may be reset.
-    Bytes full_at = kFullSocket;
-    RefusalCause cause = RefusalCause::kMemory;
-  };
-  /// Resets full sockets until the excess is gone or it has looked at each. False if none was reset.
-  bool reset_full(const Excess& excess) noexcept;
-  /// Each connection calls this as it wakes, and so helps a reset_full() that is under way. Alone, one thread
-  /// could not keep up with clients that all send at once.
-  void reset_if_in_excess(Connection& connection) noexcept {
-    if (to_free_.load(std::memory_order_relaxed) > 0) [[unlikely]] {
-      reset_if_holds(connection, full_at_waking_);
+  /// Until end_intake_limit(), connections that wake with full sockets may bring this much in all. Later ones
+  /// reset themselves, because one thread cannot reset sockets as fast as thousands of clients fill them.
+  void begin_intake_limit(Bytes allowed) noexcept {
+    intake_left_ = allowed;
+    is_intake_limited_ = true;
+  }
+  /// Returns whether any has reset itself.
+  bool end_intake_limit() noexcept {
+    is_intake_limited_ = false;
+    return intake_left_ < 0;
+  }
+  /// Each connection calls it when it wakes.
+  void check_intake(Connection& connection) noexcept {
+    if (is_intake_limited_.load(std::memory_order_relaxed)) [[unlikely]] {
+      charge_intake(connection);
     }
   }
 
@@ -88,7 +92,7 @@ class ConnectionTable {
   Shard& shard_of(Connection& connection) noexcept;
   template <class Visit>
   void for_each(Visit visit, std::size_t max_per_shard = SIZE_MAX) noexcept;
-  void reset_if_holds(Connection& connection, Bytes full_at) noexcept;
+  void charge_intake(Connection& connection) noexcept;
   void count_down(std::atomic<std::size_t>& count) noexcept;
 
   RefusalCounts& refusals_;
@@ -96,10 +100,8 @@ class ConnectionTable {
   std::atomic<std::size_t> holds_{0};
   std::atomic<std::size_t> users_{0};  // Both of those, until their very last use of the table.
   std::array<Shard, 16> shards_;
-  // The Excess of the reset_full() that is under way.
-  std::atomic<Bytes> to_free_{0};
-  std::atomic<Bytes> full_at_waking_{kFullSocket};
-  std::atomic<RefusalCause> reset_cause_{RefusalCause::kMemory};
+  std::atomic<bool> is_intake_limited_{false};
+  std::atomic<Bytes> intake_left_{0};
 };
 
 }  // namespace weft::detail

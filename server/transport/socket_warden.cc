@@ -1,10 +1,17 @@
 #include "server/transport/socket_warden.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 namespace weft::detail {
+namespace {
+
+constexpr Duration kAlertInterval = 5ms;
+constexpr Duration kAlertLasts = 1s;
+
+}  // namespace
 
 SocketWarden::SocketWarden(MemoryBudget& memory, ConnectionTable& connections)
     : memory_(memory), connections_(connections), thread_([this] { run(); }) {}
@@ -15,27 +22,29 @@ SocketWarden::~SocketWarden() {
   thread_.join();
 }
 
-// While they hold more than is allowed, some hold more than an equal part of that. Even a few bytes cost a
-// socket a page, so if there are thousands, those may all be small.
-bool SocketWarden::make_room(Bytes held, Bytes allowed) noexcept {
-  const Bytes part = allowed / std::max(static_cast<Bytes>(connections_.size()), Bytes{1}) + 1;
-  const auto reset = [&](Bytes full_at) {
-    return connections_.reset_full({.bytes = held - allowed, .full_at = full_at});
-  };
-  return reset(std::max(part, ConnectionTable::kFullSocket)) || (memory_.is_short() && reset(part));
+// Even a few bytes cost a socket a page. Thousands of those can exhaust the memory, and then none is read.
+bool SocketWarden::make_room(Bytes share) noexcept {
+  return connections_.reset_fullest(share / 4 * 3, RefusalCause::kMemory) ||
+         (memory_.is_short() &&
+          connections_.reset_nonempty(memory_.margin() / getpagesize(), RefusalCause::kMemory));
 }
 
 void SocketWarden::run() noexcept {
   pthread_setname_np(pthread_self(), "weft-sockets");
-  while (memory_.found_tight.wait() && !is_stopping_) {
+  // In a flood it looks by itself, because the thread that measures may be busy giving memory back.
+  for (TimePoint alert_until = kLongAgo;;) {
+    memory_.found_tight.wait(now() < alert_until ? now() + kAlertInterval : kNever);
+    if (is_stopping_) return;
     // Like a route, they may have as much as is free. Below the floor, it is for requests to make room.
     const Bytes share = std::max(memory_.free_for_connections(), memory_.margin() / 2);
-    const auto held = static_cast<Bytes>(cgroup::MemoryGauge::of_process().in_sockets());
-    if (held <= share) continue;
+    if (static_cast<Bytes>(cgroup::MemoryGauge::of_process().in_sockets()) <= share) continue;
     // The full sockets may be others, such as those to upstreams. Then looking may use only a part of the
     // time.
     const TimePoint began = now();
-    if (!make_room(held, share / 4 * 3)) std::this_thread::sleep_for(4 * (now() - began));
+    alert_until = began + kAlertLasts;
+    connections_.begin_intake_limit(memory_.margin() / 16);
+    const bool has_made_room = make_room(share);
+    if (!connections_.end_intake_limit() && !has_made_room) std::this_thread::sleep_for(4 * (now() - began));
   }
 }
 

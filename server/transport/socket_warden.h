@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-/// Keeps the buffers of a server's sockets to their share of memory, by resetting full ones. Under cgroup
+/// Keeps the buffers of a server's sockets to their share of memory, by resetting the fullest. Under cgroup
 /// v2 they count towards the limit, and clients fill them without asking.
 ///
 /// It has a thread, because a fiber would wait behind the very connections that are filling the memory.
@@ -23,7 +23,7 @@ class SocketWarden {
  private:
   void run() noexcept;
   /// False if it found nothing to reset.
-  bool make_room(Bytes held, Bytes allowed) noexcept;
+  bool make_room(Bytes share) noexcept;
 
   MemoryBudget& memory_;
   ConnectionTable& connections_;
