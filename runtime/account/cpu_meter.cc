@@ -43,7 +43,7 @@ Duration CpuMeter::settle(TimePoint now) noexcept {
   return settle_by([this, now] { return cpu_time(now); });
 }
 
-// The CPU clock only increases, so a successful exchange proves that the same run is still in progress.
+// A later run starts at a later CPU time, so a successful exchange shows that the same run is in progress.
 template <class Read>
 Duration CpuMeter::settle_by(Read read) noexcept {
   Duration paid = paid_until_;

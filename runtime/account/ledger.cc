@@ -46,7 +46,7 @@ void Ledger::begin_long_run(bool has_blocked) noexcept {
   Duration timed = std::exchange(uncharged_time_, {});
   const TimePoint time = now();
   if (meter_.is_long()) {
-    const Duration total = meter_.settle(time);
+    const Duration total = std::max(meter_.settle(time), charged_cpu_);
     measured = total - std::exchange(charged_cpu_, total);
     if (RequestTiming* timing = payer_->timing()) timing->settle_cpu(measured + timed, time);
   } else {

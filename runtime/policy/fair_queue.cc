@@ -12,7 +12,7 @@ using Kind = QueueEntry::Kind;
 constexpr double nanoseconds(Duration time) noexcept { return static_cast<double>(time.count()); }
 
 // Many groups could otherwise start a job each, and so take a thread each, before any finished.
-constexpr int max_threads_held(int procs) noexcept { return 12 + 4 * procs; }
+constexpr int threads_per_tier(int procs) noexcept { return 6 + 2 * procs; }
 
 template <class T, class Visit>
 void for_each_in(const List<T>& list, Visit visit) noexcept {
@@ -202,12 +202,12 @@ QueueEntry* FairQueue::next(TimePoint now) noexcept {
   TenantShare& tenant = choose(active_, floor_);
   SchedulingGroup& group = choose(tenant.active_, tenant.floor_);
   QueueEntry* entry = choose_in(group, now);
-  // Half of the threads are kept for those that ask for less than their share.
+  // A second tier of threads is kept for those that ask for less than their share. A third is for brief runs,
+  // which will hardly keep a thread, and so need not wait for long ones to free theirs.
   const bool is_quiet =
       tenant.virtual_time_ < floor_ || (!tenant.is_named && group.virtual_time_ < tenant.floor_);
-  // A job whose runs are brief will hardly keep a thread, so it need not wait for long ones to free theirs.
-  const int halves = next_turn_of(group) <= policy::kBurst ? 3 : is_quiet ? 2 : 1;
-  const int max_threads = max_threads_held(capacity_.procs) * halves / 2;
+  const int tiers = next_turn_of(group) <= policy::kBurst ? 3 : is_quiet ? 2 : 1;
+  const int max_threads = tiers * threads_per_tier(capacity_.procs);
   return !entry->holds_thread && threads_held_ >= max_threads ? oldest_holder() : entry;
 }
 

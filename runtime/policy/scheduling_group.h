@@ -96,7 +96,7 @@ struct SchedulingGroup : Share, ListNode<SchedulingGroup> {
   bool try_run_in_place(Duration length, TimePoint backlog_since, TimePoint now) noexcept {
     return !has_line_.load(kRelaxed) && burst_.try_run(length, backlog_since, now);
   }
-  /// Its own peak, once one of its jobs has finished or has grown past the shared one. Until then, that.
+  /// The tenants' shared peak, until one of its own jobs has finished or has grown past that.
   UsualPeak& usual_peak() noexcept {
     UsualPeak* shared = tenants_peak.load(kRelaxed);
     return shared && !own_peak.has_finished_job() && own_peak.value() <= shared->value() ? *shared : own_peak;
