@@ -16,6 +16,7 @@ from ..targets import at_least, at_most
 _BOUND_SECONDS = 1.5
 _NOTICED_SECONDS = 4
 _GRACE_SECONDS = 10
+_USABLE_SHARE = 0.97  # Of a CPU limit. The pacer leaves the rest as a margin.
 _QUIET_MS = 2
 _MAX_RATE = 500
 
@@ -103,7 +104,7 @@ def _useful_percent(streams: list[tuple[Stream, int]], cpus: float, seconds: flo
         for outcome, ms in answers
         if outcome.ended > start
     )
-    return answered_ms / 10 / (end - start) / cpus
+    return answered_ms / 10 / (end - start) / (_USABLE_SHARE * cpus)
 
 
 def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
@@ -125,7 +126,7 @@ def _check(bench: Bench, workload: Workload, seconds: float) -> Verdict:
     useful = _useful_percent(streams, workload.cpus, seconds)
     refused = sum(len(stream.having(REFUSED)) for stream, _ in main)
     targets = [
-        at_least(85, "the percentage of the CPU spent on answered requests", useful)
+        at_least(85, "the percentage of the usable CPU spent on answered requests", useful)
         if workload.load > 1
         else at_most(0, "the number refused below capacity", refused),
         at_least(100, "the percentage of the quiet group's requests served", quiet.percent(SERVED)),
